@@ -1,0 +1,25 @@
+"""Argument checks whose errors name the argument."""
+
+import math
+from collections.abc import Collection
+from numbers import Integral, Real
+
+
+def check_count(name: str, value: object, low: int = 1, high: float = math.inf) -> None:
+    """Require an integer in ``[low, high]``."""
+    if isinstance(value, bool) or not isinstance(value, Integral) or not low <= int(value) <= high:
+        limit = f"of at least {low}" if high == math.inf else f"from {low} to {high}"
+        raise ValueError(f"{name} must be an integer {limit}, got {value!r}")
+
+
+def check_number(name: str, value: object, low: float = 0, high: float = math.inf) -> None:
+    """Require a finite number in ``[low, high]``."""
+    if not isinstance(value, Real) or not (math.isfinite(value) and low <= float(value) <= high):
+        limit = f"of at least {low:g}" if high == math.inf else f"from {low:g} to {high:g}"
+        raise ValueError(f"{name} must be a finite number {limit}, got {value!r}")
+
+
+def check_choice(name: str, value: object, choices: Collection[object]) -> None:
+    """Require one of ``choices``."""
+    if value not in tuple(choices):
+        raise ValueError(f"{name} must be one of {', '.join(map(repr, choices))}, got {value!r}")

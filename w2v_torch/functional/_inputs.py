@@ -1,0 +1,48 @@
+"""Checks on the tensors that go with a graph."""
+
+from collections.abc import Sequence
+from typing import TypeAlias
+
+import torch
+from torch import Tensor
+
+from ..graph import Graph, GraphOptions
+
+Nodes: TypeAlias = Tensor | Sequence[int] | None
+
+
+def node_indices(graph: Graph, nodes: Nodes) -> Tensor | None:
+    """``nodes``, given as indices or as a mask, as checked indices; None stands for all."""
+    if nodes is None:
+        return None
+    index = torch.as_tensor(nodes, device=graph.device)
+    if index.dtype == torch.bool and index.shape == (graph.num_nodes,):
+        return index.nonzero()[:, 0]
+    if index.dim() != 1 or (
+        len(index) and (index.is_floating_point() or index.dtype == torch.bool)
+    ):
+        raise ValueError("nodes must be a list of node indices, or a mask with one entry per node")
+    outside = index[(index < 0) | (index >= graph.num_nodes)]
+    if len(outside):
+        raise ValueError(f"nodes: index {outside[0]} is out of range for {graph.num_nodes} nodes")
+    return index.long()
+
+
+def start_columns(graph: Graph, start: Tensor) -> Tensor:
+    """``start`` as a checked ``[N, S]`` tensor in the graph's precision."""
+    start = torch.as_tensor(start).to(graph.device, graph.dtype)
+    if start.dim() not in (1, 2) or len(start) != graph.num_nodes:
+        raise ValueError(
+            f"start must have shape [{graph.num_nodes}, S], one row per node, "
+            f"got {list(start.shape)}"
+        )
+    if not start.isfinite().all():
+        raise ValueError("start holds NaN or infinite values")
+    return start[:, None] if start.dim() == 1 else start
+
+
+def promoted_by(tensor: object, options: GraphOptions) -> GraphOptions:
+    """``options``, asking for float64 if ``tensor`` is a float64 tensor."""
+    if isinstance(tensor, Tensor) and tensor.dtype == torch.float64:
+        return {**options, "dtype": torch.float64}
+    return options

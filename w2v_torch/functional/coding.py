@@ -1,0 +1,135 @@
+"""Sparse codes ``argmin_y |x - y D|^2 / 2 + alpha |y|_1`` for a dictionary ``D [K, F]``."""
+
+import math
+import warnings
+
+import torch
+from torch import Tensor
+
+from ..graph import full_precision
+
+
+def lasso_objective(x: Tensor, codes: Tensor, dictionary: Tensor, alpha: float) -> Tensor:
+    """The objective of each row: ``[*, F], [*, K] -> [*]``."""
+    return (x - codes @ dictionary).square().sum(-1) / 2 + alpha * codes.abs().sum(-1)
+
+
+def fista_momentum(num_layers: int) -> Tensor:
+    """Nesterov's momentum ``[num_layers]``, as applied before each iteration."""
+    t, momentum = 1.0, [0.0]
+    while len(momentum) < num_layers:
+        previous, t = t, (1 + math.sqrt(1 + 4 * t * t)) / 2
+        momentum.append((previous - 1) / t)
+    return torch.tensor(momentum)
+
+
+def unrolled_lasso(
+    x: Tensor, dictionary: Tensor, alpha: float, step: Tensor, threshold: Tensor, momentum: Tensor
+) -> Tensor:
+    """One proximal gradient step per layer, from zero: ``[B, F] -> [B, K]``.
+
+    With ``L`` the largest eigenvalue of ``D D^T`` and ``h = step[k] / L``, layer ``k`` computes::
+
+        z = y_k + momentum[k] (y_k - y_(k-1))
+        y_(k+1) = shrink(z + h (x - z D) D^T, alpha h threshold[k])
+
+    This is FISTA when ``step`` and ``threshold`` are 1 and ``momentum`` is Nesterov's.
+
+    Args:
+        step, threshold: ``[layers, K]``.
+        momentum: ``[layers]``.
+    """
+    gram, drive = dictionary @ dictionary.T, x @ dictionary.T
+    step = step / _largest_eigenvalue(gram)
+    mixing = torch.eye(len(gram), dtype=x.dtype, device=x.device) - gram * step[:, None]
+    layers = zip(step, mixing, alpha * step * threshold, momentum, strict=True)
+    previous = codes = torch.zeros_like(drive)
+    for layer, (size, mix, cut, carry) in enumerate(layers):
+        moved = drive * size
+        if layer:
+            moved = moved.addmm_(codes.lerp(previous, -carry), mix)
+        previous, codes = codes, _Shrink.apply(moved, cut)
+    return codes
+
+
+@full_precision
+def solve_lasso(x: Tensor, dictionary: Tensor, alpha: float) -> Tensor:
+    """Exact codes ``[B, F] -> [B, K]`` by an active-set method, batched and in float64.
+
+    Unlike gradient steps it is unharmed by nearly parallel atoms. Gradients are those of the
+    closed-form solution on the final support.
+    """
+    atoms = dictionary.double()
+    gram = atoms @ atoms.T
+    # The ridge keeps repeated atoms solvable.
+    gram = gram + 1e-12 * torch.eye(len(gram), dtype=gram.dtype, device=gram.device)
+    codes = []
+    for drive in (x.double() @ atoms.T).split(2048):
+        with torch.no_grad():
+            sign = _optimal_signs(gram, drive, alpha)
+        codes.append(_solve_on_support(gram, drive, sign, alpha))
+    return torch.cat(codes).to(x.dtype)
+
+
+class _Shrink(torch.autograd.Function):
+    """Soft thresholding; autograd's own rule for ``clamp`` with tensor bounds is 3x slower."""
+
+    @staticmethod
+    def forward(ctx: torch.autograd.function.FunctionCtx, x: Tensor, cut: Tensor) -> Tensor:
+        out = x - x.clamp(-cut, cut)
+        ctx.save_for_backward(out)
+        return out
+
+    @staticmethod
+    def backward(
+        ctx: torch.autograd.function.BackwardCFunction, grad: Tensor
+    ) -> tuple[Tensor, Tensor]:
+        sign = ctx.saved_tensors[0].sign()
+        signed = grad * sign
+        return signed * sign, -signed.sum(0)
+
+
+def _largest_eigenvalue(gram: Tensor) -> Tensor:
+    """A tight, smooth upper bound by repeated squaring, cheaper than an eigensolver."""
+    bound, power = gram.new_ones(()), gram
+    for squarings in range(7):
+        norm = power.norm()
+        bound = bound * norm ** (0.5**squarings)
+        power = (power / norm) @ (power / norm)
+    return bound
+
+
+def _solve_on_support(gram: Tensor, drive: Tensor, sign: Tensor, alpha: float) -> Tensor:
+    width = int(sign.abs().sum(1).max()) if len(sign) else 0
+    used, index = sign.abs().topk(width)
+    system = gram[index[:, :, None], index[:, None]] * (used[:, :, None] * used[:, None])
+    target = (drive - alpha * sign).gather(1, index) * used
+    solution = torch.linalg.solve(system + torch.diag_embed(1 - used), target[..., None])
+    return torch.zeros_like(drive).scatter(1, index, solution[..., 0])
+
+
+def _optimal_signs(gram: Tensor, drive: Tensor, alpha: float) -> Tensor:
+    """Add the most violating atom, solve, and stop short wherever a code would change sign."""
+    result = torch.zeros_like(drive)
+    rows = torch.arange(len(drive), device=drive.device)
+    sign, codes = torch.zeros_like(drive), torch.zeros_like(drive)
+    solved = torch.ones_like(rows, dtype=torch.bool)
+    for _ in range(20 * len(gram)):
+        pull = (drive - codes @ gram) * (sign == 0)
+        strongest, atom = pull.abs().max(1, keepdim=True)
+        grows = solved & (strongest[:, 0] > alpha + 1e-10 * drive.abs().amax(1))
+        sign.scatter_add_(1, atom, pull.gather(1, atom).sign() * grows[:, None])
+        result[rows] = sign
+        open_rows = grows | ~solved
+        if not open_rows.any():
+            return result
+        rows, drive, sign, codes = (t[open_rows] for t in (rows, drive, sign, codes))
+
+        target = _solve_on_support(gram, drive, sign, alpha)
+        crossing = torch.where(target * sign < 0, codes / (codes - target), torch.inf)
+        reach, atom = crossing.min(1, keepdim=True)
+        solved = reach[:, 0] > 1
+        sign.scatter_(1, atom, sign.gather(1, atom) * solved[:, None])
+        codes = codes.lerp(target, reach.clamp(max=1)) * (sign != 0)
+    warnings.warn(f"the LASSO did not converge on {len(rows)} rows; raise alpha", stacklevel=2)
+    return result

@@ -1,0 +1,111 @@
+"""Walk2Vec's distances between the steps of one walk."""
+
+from functools import partial
+from typing import Literal, Unpack
+
+import torch
+from torch import Tensor
+
+from .._checks import check_choice, check_count
+from ..graph import Graph, GraphLike, GraphOptions, SparseMatrix, as_graph, full_precision
+from ..graph.segments import sum_by
+from ..graph.tiles import walk_from_nodes, walk_from_vectors
+from ._inputs import Nodes, node_indices, promoted_by, start_columns
+from ._metrics import METRICS, Metric, MetricName, choose_metric
+
+MAX_WALK_LENGTH = 256
+
+
+@full_precision
+def walk_distances(
+    graph: GraphLike,
+    start: Tensor,
+    walk_length: int = 15,
+    *,
+    metric: MetricName = "l2",
+    **options: Unpack[GraphOptions],
+) -> Tensor:
+    """The matrix ``M[s, t]`` of distances between the distributions after ``s`` and ``t`` steps.
+
+    With ``q = D^-1/2 p``, the metrics are
+
+    - ``"l2"``: ``|q_s - q_t|``, the paper's choice;
+    - ``"tv"``: ``sum |p_s - p_t| / 2``;
+    - ``"kl"``: ``sum (p_s - p_t) log((p_s + 1e-10) / (p_t + 1e-10))``, symmetric and smoothed;
+    - ``"cosine"``: ``1 - cos(q_s, q_t)``.
+
+    Args:
+        start: ``[N, S]`` initial masses, used as given; each graph walks from its own rows.
+
+    Returns:
+        ``[G, S, T + 1, T + 1]``, symmetric with a zero diagonal.
+    """
+    batch = as_graph(graph, **promoted_by(start, options))
+    pairs = vector_walk_features(batch, start_columns(batch, start), walk_length, metric)
+    earlier, later = torch.triu_indices(walk_length + 1, walk_length + 1, 1)
+    upper = pairs.new_zeros(*pairs.shape[:2], walk_length + 1, walk_length + 1)
+    upper[:, :, earlier, later] = pairs
+    return upper + upper.mT
+
+
+@full_precision
+def node_walk_features(
+    graph: GraphLike,
+    walk_length: int = 15,
+    *,
+    start: Literal["node", "ego"] = "node",
+    nodes: Nodes = None,
+    metric: MetricName = "l2",
+    **options: Unpack[GraphOptions],
+) -> Tensor:
+    """The strict upper triangle of :func:`walk_distances`, row by row, for a walk from each node.
+
+    Args:
+        start: ``"node"`` starts on the node; ``"ego"`` uniformly on it and its neighbours.
+        nodes: Indices or a mask of the nodes wanted; by default all.
+
+    Returns:
+        ``[N, T (T + 1) / 2]``, or one row for each of ``nodes``.
+    """
+    check_walk(walk_length, metric)
+    check_choice("start", start, ("node", "ego"))
+    batch = as_graph(graph, **options)
+    chosen, matrix = choose_metric(metric, batch)
+    kernel = partial(_node_features, chosen, walk_length, start == "ego")
+    index = node_indices(batch, nodes)
+    return walk_from_nodes(kernel, matrix, batch.safe_degree, batch.components, index)
+
+
+def vector_walk_features(
+    graph: Graph, start: Tensor, walk_length: int, metric: MetricName
+) -> Tensor:
+    """The upper triangles ``[G, S, T (T + 1) / 2]`` of the walks from ``start [N, S]``."""
+    check_walk(walk_length, metric)
+    if metric == "kl" and (start < 0).any():
+        raise ValueError("start must not be negative with metric='kl'")
+    chosen, matrix = choose_metric(metric, graph)
+    kernel = partial(chosen.sums, walk_length)
+    sums = walk_from_vectors(kernel, matrix, graph.safe_degree, graph.components, start)
+    component, count = graph.components
+    owner = component.new_empty(count).scatter_(0, component, graph.batch)
+    return chosen.finish(walk_length, sum_by(sums, owner, graph.num_graphs)).to(graph.dtype)
+
+
+def check_walk(walk_length: int, metric: str) -> None:
+    check_count("walk_length", walk_length, high=MAX_WALK_LENGTH)
+    check_choice("metric", metric, METRICS)
+
+
+def pair_names(walk_length: int) -> list[str]:
+    """A name for each column of :func:`node_walk_features`."""
+    steps = range(walk_length + 1)
+    return [f"steps_{s}_{t}" for s in steps for t in steps[s + 1 :]]
+
+
+def _node_features(
+    metric: Metric, length: int, ego: bool, matrix: SparseMatrix, degree: Tensor, start: Tensor
+) -> Tensor:
+    if ego:
+        members = (start + (matrix @ start).detach() > 0).to(start.dtype)
+        start = members / members.sum(1, keepdim=True)
+    return metric.finish(length, metric.sums(length, matrix, degree, start)).to(start.dtype)

@@ -1,0 +1,124 @@
+"""A batch of graphs as one block-diagonal CSR adjacency matrix."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+import torch
+from scipy.sparse import csr_array
+from scipy.sparse.csgraph import connected_components
+from torch import Tensor
+
+from .segments import boundaries, offsets, ranges, sum_by
+from .sparse import Pattern, SparseMatrix
+
+
+@dataclass(frozen=True, eq=False)
+class Graph:
+    """``G`` disjoint graphs with ``N`` nodes and ``E`` stored entries; built by ``as_graph``.
+
+    Attributes:
+        row, col: ``[E]`` end nodes, sorted by row and then column, without repeats.
+        weight: ``[E]`` positive weights. Their dtype is the precision of every walk.
+        ptr: ``[G + 1]``; graph ``g`` owns nodes ``ptr[g]`` to ``ptr[g + 1] - 1``.
+        num_nodes: ``N``.
+        directed: If false, every edge is stored both ways with the same weight.
+        x: ``[N, F]`` node features, where they were asked for and present.
+    """
+
+    row: Tensor
+    col: Tensor
+    weight: Tensor
+    ptr: Tensor
+    num_nodes: int
+    directed: bool = False
+    x: Tensor | None = None
+
+    @property
+    def num_graphs(self) -> int:
+        return len(self.ptr) - 1
+
+    @property
+    def device(self) -> torch.device:
+        return self.weight.device
+
+    @property
+    def dtype(self) -> torch.dtype:
+        return self.weight.dtype
+
+    @cached_property
+    def sizes(self) -> Tensor:
+        """``[G]`` node counts."""
+        return self.ptr.diff()
+
+    @cached_property
+    def batch(self) -> Tensor:
+        """``[N]`` the graph of each node."""
+        return torch.repeat_interleave(self.sizes, output_size=self.num_nodes)
+
+    @cached_property
+    def pattern(self) -> Pattern:
+        return Pattern(boundaries(self.row, self.num_nodes), self.col)
+
+    @cached_property
+    def adjacency(self) -> SparseMatrix:
+        return SparseMatrix(self.pattern, self.weight, symmetric=not self.directed)
+
+    @cached_property
+    def degree(self) -> Tensor:
+        """``[N]`` weighted out-degrees, summed in float64 so that edge order cannot matter."""
+        return sum_by(self.weight.double(), self.row, self.num_nodes).to(self.dtype)
+
+    @cached_property
+    def safe_degree(self) -> Tensor:
+        """:attr:`degree`, with 1 for a node that has no way out."""
+        return torch.where(self.degree > 0, self.degree, 1)
+
+    @cached_property
+    def normalized(self) -> SparseMatrix:
+        """``N = D^-1/2 A D^-1/2``."""
+        scale = self.safe_degree.rsqrt()
+        value = self.weight * (scale.index_select(0, self.row) * scale.index_select(0, self.col))
+        return SparseMatrix(self.pattern, value, symmetric=not self.directed)
+
+    @cached_property
+    def transition(self) -> SparseMatrix:
+        """``(D^-1 A)^T``, which moves distributions; a walker with no way out stays put."""
+        if (self.degree == 0).any():
+            return self._with_loops((self.degree == 0).nonzero()[:, 0]).transition
+        if self.directed:
+            return SparseMatrix(self.pattern, self.weight / self.degree[self.row]).T
+        return SparseMatrix(self.pattern, self.weight / self.degree[self.col])
+
+    @cached_property
+    def components(self) -> tuple[Tensor, int]:
+        """``[N]`` the weakly connected component of each node, and how many there are."""
+        shape = (self.num_nodes, self.num_nodes)
+        col, rowptr = self.col.int().cpu().numpy(), self.pattern.rowptr.int().cpu().numpy()
+        matrix = csr_array((np.broadcast_to(1.0, len(col)), col, rowptr), shape)
+        # With both directions stored, strong components are the same and need no transpose.
+        count, label = connected_components(
+            matrix, connection="weak" if self.directed else "strong"
+        )
+        return torch.from_numpy(label).to(self.device, torch.long), count
+
+    def sum_nodes(self, values: Tensor) -> Tensor:
+        """Sum over each graph's nodes: ``[N, *] -> [G, *]``."""
+        return sum_by(values, self.batch, self.num_graphs)
+
+    def select(self, graphs: Tensor) -> "Graph":
+        """The batch of the graphs numbered ``graphs``, in that order."""
+        first, sizes = self.ptr[graphs], self.sizes[graphs]
+        edge_ptr = self.pattern.rowptr[self.ptr]
+        edge_counts = edge_ptr.diff()[graphs]
+        edges, nodes = ranges(edge_ptr[graphs], edge_counts), ranges(first, sizes)
+        ptr = offsets(sizes)
+        shift = (ptr[:-1] - first).repeat_interleave(edge_counts)
+        row, col = self.row[edges] + shift, self.col[edges] + shift
+        x = None if self.x is None else self.x[nodes]
+        return Graph(row, col, self.weight[edges], ptr, len(nodes), self.directed, x)
+
+    def _with_loops(self, nodes: Tensor) -> "Graph":
+        row, order = torch.cat([self.row, nodes]).sort(stable=True)
+        weight = torch.cat([self.weight, self.weight.new_ones(len(nodes))])
+        return replace(self, row=row, col=torch.cat([self.col, nodes])[order], weight=weight[order])

@@ -1,0 +1,288 @@
+"""The one conversion from any accepted input to a validated :class:`Graph`."""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
+from itertools import accumulate
+from typing import Any, TypedDict, Unpack
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from .batch import Graph
+from .forms import Edges, GraphLike, is_graph, read_edges, with_weight
+from .segments import sum_by
+
+MAX_NODES = 2**31 - 1
+BATCH_SIZE = 2**19
+NODE_COST = 32  # a node's features take about as much memory as this many edges
+
+
+class GraphOptions(TypedDict, total=False):
+    """How to read an input; every function that takes a graph accepts these keywords.
+
+    Attributes:
+        edge_weight: ``[E]`` weights for the stored edges, replacing the input's own.
+        batch: ``[N]`` the graph of each node, sorted, to split a bare ``edge_index`` or matrix.
+        num_nodes: The node count of a bare ``edge_index``.
+        directed: Follow the arrows. By default an edge stored one way counts both ways.
+        weight: The networkx attribute that holds weights; None ignores any input's weights.
+        dtype: Pass ``torch.float64`` to compute in it whatever the weights are.
+        device: Where to compute. By default, where the input is.
+        keep_x: Carry node features along.
+    """
+
+    edge_weight: Tensor | None
+    batch: Tensor | None
+    num_nodes: int | None
+    directed: bool
+    weight: str | None
+    dtype: torch.dtype | None
+    device: torch.device | str | None
+    keep_x: bool
+
+
+def as_graph(graph: GraphLike, **options: Unpack[GraphOptions]) -> Graph:
+    """Convert a graph, a batch or a collection of graphs to one validated batch."""
+    if isinstance(graph, Graph) and _satisfies(graph, options):
+        return graph
+    return _build(list(_read_all(graph, options)), options)
+
+
+def iter_batches(
+    graphs: GraphLike, order: Iterable[int] | None = None, **options: Unpack[GraphOptions]
+) -> Iterator[Graph]:
+    """Convert a collection lazily, in batches of bounded size; ``order`` picks its items."""
+    pending: list[Edges] = []
+    load = 0
+    for edges in _read_all(graphs, options, order):
+        cost = edges.edge_index.shape[1] + NODE_COST * (sum(edges.sizes) + 1)
+        if pending and load + cost > BATCH_SIZE:
+            yield _build(pending, options)
+            pending, load = [], 0
+        pending.append(edges)
+        load += cost
+    if pending:
+        yield _build(pending, options)
+
+
+def as_sequence(graphs: GraphLike, **options: Unpack[GraphOptions]) -> Sequence[GraphLike]:
+    """A view of ``graphs`` with a length, in which every item is one graph."""
+    if is_graph(graphs):
+        batch = as_graph(graphs, **options)
+        return [batch.select(number[None]) for number in torch.arange(batch.num_graphs)]
+    _check_collection(graphs)
+    is_indexed = hasattr(graphs, "__len__") and hasattr(graphs, "__getitem__")
+    return graphs if is_indexed and not hasattr(graphs, "iloc") else list(graphs)
+
+
+def _satisfies(graph: Graph, options: GraphOptions) -> bool:
+    return (
+        options.keys() <= {"directed", "weight", "dtype", "device", "keep_x"}
+        and options.get("weight", "weight") is not None
+        and (options.get("directed", True) or not graph.directed)
+        and options.get("dtype") in (None, torch.float32, graph.dtype)
+        and options.get("device") in (None, graph.device)
+    )
+
+
+def _check_collection(graphs: object) -> None:
+    is_iterable = isinstance(graphs, Iterable) or hasattr(graphs, "__getitem__")
+    if not is_iterable or isinstance(graphs, str | bytes | Mapping):
+        hint = "; read files with w2v_torch.read_graphs" if isinstance(graphs, str) else ""
+        raise TypeError(f"expected a graph or a list of graphs, got {type(graphs).__name__}{hint}")
+
+
+def _read_all(
+    graphs: GraphLike, options: GraphOptions, order: Iterable[int] | None = None
+) -> Iterator[Edges]:
+    if unknown := options.keys() - GraphOptions.__optional_keys__:
+        raise TypeError(f"unexpected keyword argument {min(unknown)!r}")
+    if is_graph(graphs):
+        yield _read_one(graphs, options)
+        return
+    _check_collection(graphs)
+    if any(options.get(name) is not None for name in ("edge_weight", "batch", "num_nodes")):
+        raise ValueError("edge_weight, batch and num_nodes go with one input, not a collection")
+    extra = 0  # graphs beyond the first in the items that are batches
+    for number, item in enumerate(graphs) if order is None else ((k, graphs[k]) for k in order):
+        try:
+            edges = read_edges(item, options.get("weight", "weight"))
+        except (TypeError, ValueError) as error:
+            raise type(error)(f"graph {number + extra}: {error}") from None
+        yield edges._replace(first=number + extra)
+        extra += len(edges.sizes) - 1
+
+
+def _read_one(graph: GraphLike, options: GraphOptions) -> Edges:
+    batch, num_nodes = options.get("batch"), options.get("num_nodes")
+    if num_nodes is None and batch is not None:
+        num_nodes = len(batch)
+    edges = read_edges(graph, options.get("weight", "weight"), num_nodes)
+    if num_nodes is not None and not 0 <= num_nodes == sum(edges.sizes):
+        raise ValueError(f"num_nodes or batch gives {num_nodes} nodes, not {sum(edges.sizes)}")
+    if options.get("edge_weight") is not None:
+        edges = with_weight(edges, options["edge_weight"])
+    if batch is not None:
+        if batch.shape != (num_nodes,) or (batch.diff() < 0).any() or (batch < 0).any():
+            raise ValueError("batch must give each node's graph, counted from 0, in sorted order")
+        edges = edges._replace(sizes=torch.bincount(batch).tolist())
+    return edges
+
+
+def _build(parts: list[Edges], options: GraphOptions) -> Graph:
+    parts = parts or [Edges(torch.empty(2, 0, dtype=torch.long), None, [])]
+    device = options.get("device") or parts[0].edge_index.device
+    double = options.get("dtype") == torch.float64 or any(part.double for part in parts)
+    dtype = torch.float64 if double else torch.float32
+    sizes = list(accumulate((size for part in parts for size in part.sizes), initial=0))
+    if sizes[-1] > MAX_NODES:
+        raise ValueError(f"{sizes[-1]:,} nodes exceed the limit of {MAX_NODES:,}; renumber them")
+    ptr = torch.tensor(sizes, device=device)
+
+    weight = None
+    if any(part.weight is not None for part in parts):
+        parts = [_with_unit_weights(part) if part.weight is None else part for part in parts]
+        weight = _cat([part.weight.to(device, dtype) for part in parts if part.weight is not None])
+    index = _join_indices(parts, ptr)
+    if weight is not None:
+        _check_weights(weight, index[0], parts)
+
+    row, col, weight, directed = _canonical(
+        index, weight, sizes[-1], options.get("directed", False)
+    )
+    if weight is None:
+        weight = torch.ones(len(row), dtype=dtype, device=device)
+    graph = Graph(row, col, weight, ptr, sizes[-1], directed)
+    if any(len(part.sizes) > 1 for part in parts):
+        _check_disjoint(graph, parts)
+    return replace(graph, x=_join_features(parts, graph)) if options.get("keep_x") else graph
+
+
+def _cat(tensors: list[Tensor], dim: int = 0) -> Tensor:
+    return tensors[0] if len(tensors) == 1 else torch.cat(tensors, dim)
+
+
+def _with_unit_weights(part: Edges) -> Edges:
+    index = part.edge_index.unique(dim=1) if part.edge_index.numel() else part.edge_index
+    return part._replace(edge_index=index, weight=torch.ones(index.shape[1]))
+
+
+def _join_indices(parts: list[Edges], ptr: Tensor) -> Tensor:
+    index = _cat([part.edge_index for part in parts], 1).to(ptr.device)
+    if index.numel() == 0:
+        return index
+    counts = [sum(part.sizes) for part in parts]
+    low, high = index.aminmax()
+    if len(parts) == 1:
+        if low >= 0 and high < counts[0]:
+            return index
+    else:
+        owner = torch.repeat_interleave(
+            ptr.new_tensor([part.edge_index.shape[1] for part in parts])
+        )
+        limit = ptr.new_tensor(counts)
+        if low >= 0 and (index < limit.index_select(0, owner)).all():
+            return index + (limit.cumsum(0) - limit).index_select(0, owner)
+    for part, count in zip(parts, counts, strict=True):
+        outside = part.edge_index[(part.edge_index < 0) | (part.edge_index >= count)]
+        if len(outside):
+            where = f"graph {part.first}" if len(part.sizes) == 1 else "the batch"
+            raise ValueError(f"{where}: node index {outside[0]} is out of range for {count} nodes")
+    raise AssertionError("an index was out of range")
+
+
+def _graph_of(node: Tensor, parts: list[Edges]) -> int:
+    """The caller's number for the graph that holds ``node`` of the joined batch."""
+    numbers = [part.first + k for part in parts for k in range(len(part.sizes))]
+    ends = np.cumsum([size for part in parts for size in part.sizes])
+    return numbers[ends.searchsorted(int(node), "right")]
+
+
+def _check_weights(weight: Tensor, row: Tensor, parts: list[Edges]) -> None:
+    valid = (weight >= 0) & (weight < torch.inf)
+    if not valid.all():
+        edge = (~valid).nonzero()[0, 0]
+        raise ValueError(
+            f"graph {_graph_of(row[edge], parts)}: edge weights must be finite and not "
+            f"negative, got {weight[edge].item():g}"
+        )
+
+
+def _check_disjoint(graph: Graph, parts: list[Edges]) -> None:
+    rowptr = graph.pattern.rowptr
+    nodes = rowptr.diff().nonzero()[:, 0]
+    ends = graph.col[torch.stack([rowptr[nodes], rowptr[nodes + 1] - 1])]
+    crossing = nodes[(graph.batch[ends] != graph.batch[nodes]).any(0)]
+    if len(crossing):
+        number = _graph_of(crossing[0], parts)
+        raise ValueError(f"graph {number}: a node index is out of range and joins another graph")
+
+
+def _join_features(parts: list[Edges], graph: Graph) -> Tensor | None:
+    tables: list[Tensor] = []
+    if all(part.x is None for part in parts):
+        return None
+    for part in parts:
+        count = sum(part.sizes)
+        if count and (part.x is None or len(part.x) != count):
+            raise ValueError(
+                f"graph {part.first}: x must have one row for each of its {count} nodes"
+            )
+        if count and part.x is not None:
+            tables.append(part.x.to_dense().reshape(count, -1))
+            if (width := tables[-1].shape[1]) != tables[0].shape[1]:
+                raise ValueError(
+                    f"graph {part.first}: x has {width} columns, not {tables[0].shape[1]}"
+                )
+    if not tables:
+        return None
+    x = _cat(tables).to(graph.device, graph.dtype)
+    if not x.isfinite().all():
+        number = _graph_of((~x.isfinite()).nonzero()[0, 0], parts)
+        raise ValueError(f"graph {number}: x holds NaN or infinite values")
+    return x
+
+
+def _sorted(keys: Tensor) -> Tensor:
+    # NumPy's vectorised sort is several times faster than torch's on the CPU.
+    return torch.from_numpy(np.sort(keys.numpy())) if keys.is_cpu else keys.sort().values
+
+
+def _merge(keys: Tensor, weight: Tensor | None, average: bool) -> tuple[Tensor, Any]:
+    """Sort ``keys`` and join equal ones, adding or averaging their weights."""
+    if weight is None:
+        return _sorted(keys).unique_consecutive(), None
+    keys, inverse, repeats = keys.unique(return_inverse=True, return_counts=True)
+    total = sum_by(weight, inverse, len(keys))
+    return keys, total / repeats if average else total
+
+
+def _canonical(
+    index: Tensor, weight: Tensor | None, num_nodes: int, directed: bool
+) -> tuple[Tensor, Tensor, Tensor | None, bool]:
+    """Sort, merge repeats, mirror unless directed, and drop zero weights."""
+    bits = max(num_nodes - 1, 1).bit_length()
+    key_type = torch.int32 if bits <= 15 else torch.int64
+
+    def pack(major: Tensor, minor: Tensor) -> Tensor:
+        return torch.add(minor.to(key_type), major.to(key_type), alpha=1 << bits)
+
+    def unpack(keys: Tensor) -> tuple[Tensor, Tensor]:
+        return (keys >> bits).long(), (keys & ((1 << bits) - 1)).long()
+
+    row, col = index.contiguous()
+    keys = pack(row, col)
+    if len(keys) > 1 and keys.diff().min() <= 0:
+        keys, weight = _merge(keys, weight, average=False)
+        row, col = unpack(keys)
+    mirrored = pack(col, row)
+    if weight is None and torch.equal(_sorted(mirrored), keys):
+        return row, col, None, False
+    if not directed:
+        both = None if weight is None else weight.repeat(2)
+        keys, weight = _merge(torch.cat([keys, mirrored]), both, average=True)
+        row, col = unpack(keys)
+    if weight is not None and not (positive := weight > 0).all():
+        row, col, weight = row[positive], col[positive], weight[positive]
+    return row, col, weight, directed

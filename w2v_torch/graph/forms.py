@@ -1,0 +1,177 @@
+"""Reads the edges, as they are stored, out of each accepted kind of object.
+
+Third-party types are recognised by their attributes, so that none of them has to be imported.
+"""
+
+from itertools import chain
+from operator import methodcaller
+from typing import Any, NamedTuple, TypeAlias
+
+import numpy as np
+import scipy.sparse
+import torch
+from torch import Tensor
+
+from .batch import Graph
+
+GraphLike: TypeAlias = Any
+"""Anything :func:`~w2v_torch.graph.as_graph` accepts."""
+
+
+class Edges(NamedTuple):
+    """Unchecked ``edge_index [2, E]`` of graphs with ``sizes`` nodes each."""
+
+    edge_index: Tensor
+    weight: Tensor | None
+    sizes: list[int]
+    x: Tensor | None = None
+    double: bool = False  # only float64 weights from torch select float64
+    first: int = 0  # where it stood in the caller's collection, for error messages
+
+
+def is_graph(item: object) -> bool:
+    """Whether ``item`` is one graph or one ready batch, as opposed to a collection."""
+    if isinstance(item, np.ndarray | Tensor):
+        return item.ndim != 3 and item.dtype != object
+    return (
+        isinstance(item, Graph)
+        or _is_pyg(item)
+        or hasattr(type(item), "is_multigraph")
+        or hasattr(type(item), "sparse_sizes")
+        or scipy.sparse.issparse(item)
+    )
+
+
+def read_edges(item: GraphLike, weight: str | None, num_nodes: int | None = None) -> Edges:
+    """The edges of one object; ``weight`` names networkx's attribute, and None drops weights."""
+    if _is_pyg(item):
+        edges = _from_pyg(item)
+    elif isinstance(item, Graph):
+        index = torch.stack([item.row, item.col])
+        edges = Edges(index, item.weight, item.sizes.tolist(), item.x, _is_double(item.weight))
+    elif hasattr(type(item), "is_multigraph"):
+        edges = _from_networkx(item, weight)
+    elif not is_graph(item):
+        raise TypeError(
+            "expected a PyG Data, an edge_index, an adjacency matrix or a networkx graph, "
+            f"got {type(item).__name__}"
+        )
+    elif _is_edge_index(item):
+        index = torch.as_tensor(item).long()
+        if num_nodes is None:
+            num_nodes = max(int(index.max()) + 1, 0) if index.numel() else 0
+        edges = Edges(index, None, [num_nodes])
+    else:
+        edges = _from_matrix(item)
+    if weight is None and edges.weight is not None:
+        return edges._replace(
+            edge_index=edges.edge_index[:, edges.weight != 0], weight=None, double=False
+        )
+    return edges
+
+
+def with_weight(edges: Edges, weight: Any) -> Edges:
+    """``edges`` with one given weight per stored edge."""
+    double = _is_double(weight)
+    weight = weight if isinstance(weight, Tensor) else torch.tensor(np.asarray(weight))
+    count = edges.edge_index.shape[1]
+    if weight.shape not in ((count,), (count, 1)) or weight.is_complex():
+        raise ValueError(
+            f"edge_weight must hold one real number for each of the {count} edges, "
+            f"got shape {tuple(weight.shape)} of {weight.dtype}"
+        )
+    return edges._replace(weight=weight.reshape(count), double=double)
+
+
+def _is_double(weight: object) -> bool:
+    return isinstance(weight, Tensor) and weight.dtype == torch.float64
+
+
+def _is_pyg(item: object) -> bool:
+    return hasattr(type(item), "edge_stores")
+
+
+def _is_edge_index(item: Any) -> bool:
+    if isinstance(item, np.ndarray):
+        return item.dtype.kind in "iu" and item.ndim == 2 and len(item) == 2 != item.shape[1]
+    return (
+        isinstance(item, Tensor)
+        and item.layout == torch.strided
+        and item.dim() == 2
+        and len(item) == 2
+        and not (item.is_floating_point() or item.is_complex() or item.dtype == torch.bool)
+    )
+
+
+def _from_pyg(data: Any) -> Edges:
+    if hasattr(type(data), "to_homogeneous"):
+        raise TypeError("heterogeneous graphs are not supported; call to_homogeneous() first")
+    store = dict(data.stores[0])
+    index, weight = store.get("edge_index"), store.get("edge_weight")
+    if index is None and "adj_t" in store:
+        edges = _from_matrix(store["adj_t"])
+        edges = edges._replace(edge_index=edges.edge_index.flip(0))
+    else:
+        if index is None:
+            index = torch.empty(2, 0, dtype=torch.long)
+        if not (isinstance(index, Tensor) and _is_edge_index(index)):
+            raise ValueError("edge_index must be an integer tensor of shape [2, num_edges]")
+        sizes = store["ptr"].diff().tolist() if "ptr" in store else [int(data.num_nodes or 0)]
+        edges = Edges(index.as_subclass(Tensor).long(), None, sizes)
+    if "ptr" in store:
+        edges = edges._replace(sizes=store["ptr"].diff().tolist())
+    if weight is not None:
+        edges = with_weight(edges, weight)
+    return edges._replace(x=store.get("x"))
+
+
+def _from_matrix(matrix: Any) -> Edges:
+    shape = tuple(matrix.sparse_sizes() if hasattr(matrix, "sparse_sizes") else matrix.shape)
+    if len(shape) != 2 or shape[0] != shape[1]:
+        raise ValueError(
+            f"an adjacency matrix must be square and an edge_index must be integers of shape "
+            f"[2, num_edges], got shape {shape}"
+        )
+    if hasattr(matrix, "sparse_sizes"):
+        row, col, value = matrix.coo()
+        index = torch.stack([row, col])
+    elif not isinstance(matrix, Tensor):
+        matrix = scipy.sparse.coo_array(matrix)
+        index, value = torch.from_numpy(np.stack(matrix.coords)).long(), matrix.data
+    elif matrix.layout == torch.strided:
+        index = matrix.nonzero().T
+        value = matrix[index[0], index[1]]
+    else:
+        matrix = matrix.to_sparse_coo().coalesce()
+        index, value = matrix.indices(), matrix.values()
+    edges = Edges(index, None, [shape[0]])
+    return edges if value is None else with_weight(edges, value)
+
+
+def _from_networkx(graph: Any, weight: str | None) -> Edges:
+    number = {node: position for position, node in enumerate(graph)}
+    adjacency = dict(graph.adjacency())
+    neighbours = [adjacency[node] for node in graph]
+    row = np.repeat(np.arange(len(number)), np.fromiter(map(len, neighbours), int))
+    col = np.fromiter(map(number.__getitem__, chain.from_iterable(neighbours)), int, len(row))
+    index = np.stack([row, col])
+    attributes = list(chain.from_iterable(map(methodcaller("values"), neighbours)))
+    if graph.is_multigraph():
+        index = index.repeat(np.fromiter(map(len, attributes), int), axis=1)
+        attributes = [edge for parallel in attributes for edge in parallel.values()]
+    features = [x for _, x in graph.nodes(data="x")]
+    edges = Edges(torch.from_numpy(index), None, [len(number)], _stack_features(features))
+    if weight is None or not any(weight in edge for edge in filter(None, attributes)):
+        return edges
+    try:
+        values = np.fromiter((edge.get(weight, 1) for edge in attributes), float)
+    except (TypeError, ValueError) as error:
+        raise ValueError(f"edge attribute {weight!r} must be a number: {error}") from None
+    return with_weight(edges, values)
+
+
+def _stack_features(features: list[Any]) -> Tensor | None:
+    """Vectors under the node attribute ``x``; a scalar ``x`` is a drawing coordinate."""
+    if not features or not all(isinstance(x, list | tuple | np.ndarray | Tensor) for x in features):
+        return None
+    return torch.from_numpy(np.array([np.asarray(x, dtype=float) for x in features]))

@@ -1,0 +1,115 @@
+"""The one sparse product, with gradients that never form a dense matrix."""
+
+import warnings
+from dataclasses import dataclass, field
+from typing import Any
+
+import torch
+from torch import Tensor
+from torch.nn.functional import embedding_bag
+
+from .segments import boundaries
+
+
+@dataclass(eq=False)
+class Pattern:
+    """Where a square CSR matrix has entries: ``rowptr [n + 1]`` and ``col [nnz]``."""
+
+    rowptr: Tensor
+    col: Tensor
+    _transposed: tuple["Pattern", Tensor] | None = field(default=None, repr=False)
+
+    @property
+    def size(self) -> int:
+        return len(self.rowptr) - 1
+
+    def rows(self) -> Tensor:
+        """The row of every entry."""
+        return torch.repeat_interleave(self.rowptr.diff(), output_size=len(self.col))
+
+    def transposed(self) -> tuple["Pattern", Tensor]:
+        """The transposed pattern, and the order in which it holds this one's entries."""
+        if self._transposed is None:
+            col, order = self.col.sort(stable=True)
+            self._transposed = Pattern(boundaries(col, self.size), self.rows()[order]), order
+        return self._transposed
+
+
+@dataclass(eq=False)
+class SparseMatrix:
+    """A square CSR matrix held as plain tensors.
+
+    torch's own CSR tensors allocate ``n x n`` gradients and fail under autocast and ``deepcopy``.
+    """
+
+    pattern: Pattern
+    value: Tensor
+    symmetric: bool = False
+
+    @property
+    def T(self) -> "SparseMatrix":
+        if self.symmetric:
+            return self
+        pattern, order = self.pattern.transposed()
+        return SparseMatrix(pattern, self.value[order])
+
+    def __matmul__(self, dense: Tensor) -> Tensor:
+        """Multiply ``dense [*, C]``, whose leading dimensions together index the ``n`` rows."""
+        if dense.numel() == 0:
+            return dense.clone()
+        flat = dense.reshape(-1, dense.shape[-1])
+        if torch.is_grad_enabled() and (self.value.requires_grad or flat.requires_grad):
+            return _Product.apply(self.value, flat, self.pattern, self.symmetric).view_as(dense)
+        return _multiply(self.pattern, self.value, flat).view_as(dense)
+
+
+def _as_csr(pattern: Pattern, value: Tensor) -> Tensor:
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Sparse CSR tensor support is in beta")
+        shape = (pattern.size, pattern.size)
+        return torch.sparse_csr_tensor(
+            pattern.rowptr, pattern.col, value, shape, check_invariants=False
+        )
+
+
+def _multiply(pattern: Pattern, value: Tensor, dense: Tensor) -> Tensor:
+    value, dense = value.detach(), dense.detach().contiguous()
+    if dense.dtype == torch.float64:  # embedding_bag has no vectorised float64 kernel
+        return _as_csr(pattern, value) @ dense
+    return embedding_bag(
+        pattern.col,
+        dense,
+        pattern.rowptr,
+        mode="sum",
+        per_sample_weights=value,
+        include_last_offset=True,
+    )
+
+
+def _sampled_outer(pattern: Pattern, left: Tensor, right: Tensor) -> Tensor:
+    """The entries of ``left @ right.T`` that lie on ``pattern``."""
+    if torch.is_grad_enabled():  # a second derivative is wanted
+        return (left[pattern.rows()] * right[pattern.col]).sum(1)
+    mask = _as_csr(pattern, left.new_zeros(len(pattern.col)))
+    return torch.sparse.sampled_addmm(mask, left.contiguous(), right.T, beta=0).values()
+
+
+class _Product(torch.autograd.Function):
+    @staticmethod
+    def forward(
+        ctx: Any, value: Tensor, dense: Tensor, pattern: Pattern, symmetric: bool
+    ) -> Tensor:
+        ctx.save_for_backward(value, dense if value.requires_grad else None)
+        ctx.pattern, ctx.symmetric = pattern, symmetric
+        return _multiply(pattern, value, dense)
+
+    @staticmethod
+    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, Tensor | None, None, None]:
+        value, dense = ctx.saved_tensors
+        wants_value, wants_dense = ctx.needs_input_grad[:2]
+        return (
+            _sampled_outer(ctx.pattern, grad, dense) if wants_value else None,
+            SparseMatrix(ctx.pattern, value, ctx.symmetric).T @ grad if wants_dense else None,
+            None,
+            None,
+        )
