@@ -1,0 +1,147 @@
+import gzip
+
+import networkx as nx
+import pytest
+
+from w2v_torch import read_graphs
+from w2v_torch.io import text
+
+
+@pytest.fixture
+def read(tmp_path):
+    def edges(content, name="out.graph", **options):
+        (tmp_path / name).write_bytes(content.encode() if isinstance(content, str) else content)
+        (graph,) = read_graphs(tmp_path / name, **options)
+        weights = [1] * graph.num_edges if graph.edge_weight is None else graph.edge_weight.tolist()
+        pairs = [tuple(graph.node_names[k] for k in pair) for pair in graph.edge_index.T]
+        keep = options.get("directed")
+        return {p: w for p, w in zip(pairs, weights, strict=True) if keep or p[0] <= p[1]}
+
+    return edges
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "1 2\n2 3\n1 3\n3 4",
+        "  1\t 2 \n2   3\n\n\n1 3\n3 4\n\n",
+        "\ufeff1,2\r\n2,3\r\n1,3\r\n3,4\r\n",
+        "1;2;\r2;3;\r1;3;\r3;4;\r;;\r",
+        '"Source", "Target"\n"1", "2"\n"2", "3"\n"1", "3"\n"3", "4"\n',
+        "# a comment, with commas\n% another\n1 2 # first\n2 3\n# more\n1 3\n3 4\n",
+        "My network,\n,\nleft,right\n1,2\n2,3\n1,3\n3,4\n",
+        "A small test network\nu v\n1 2\n2 3\n1 3\n3 4\n",
+        ",source,target\n0,1,2\n1,2,3\n2,1,3\n3,3,4\n",
+        "sep=;\nid_1;id_2\n1;2\n2;3\n1;3\n3;4\n",
+        "Id,Target,Source,Type\n7,2,1,Undirected\n8,3,2,Undirected\n9,3,1,Undirected\n6,4,3,x\n",
+        "1 2 {}\n2 3 {}\n1 3 {'color': 'red', 'a': 1}\n3 4 {}\n",
+        "1,2.0\n2,3.0\n1,3.0\n3,4.0\n",
+        "1 2\n2 1\n1 2\n2 3\n1 3\n4 3\n",
+    ],
+)
+def test_spellings_of_one_graph(read, content):
+    assert read(content) == {("1", "2"): 1, ("2", "3"): 1, ("1", "3"): 1, ("3", "4"): 1}
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "a b 0.5\nb c 2\n",
+        "a b 0,5\nb c 2,0\n",
+        "a;b;0,5\nb;c;2\n",
+        "Weight,from,to,timestamp\n.5,a,b,1\n2e0,b,c,2\n",
+        "left\tright\tWEIGHT\na\tb\t0.5\nb\tc\t2\n",
+        "a b {'weight': 0.5}\nb c {'x': 1, 'weight': np.float64(2.0)}\n",
+        "a b 0.25\na b 0.25\nb c 1\nc b 3\n",
+    ],
+)
+def test_spellings_of_weights(read, content):
+    assert read(content) == {("a", "b"): 0.5, ("b", "c"): 2}
+
+
+def test_names_stay_as_typed(read):
+    assert set(read("007,7\n7,1000000000000\n")) == {("007", "7"), ("1000000000000", "7")}
+    assert set(read('NA,null\nnull,"Doe, J"\n')) == {("NA", "null"), ("Doe, J", "null")}
+    assert set(read("NA 1\n1 2\n2 3\n")) == {("1", "NA"), ("1", "2"), ("2", "3")}
+    assert set(read("New York\tRome\nRome\tOslo\n")) == {("New York", "Rome"), ("Oslo", "Rome")}
+
+
+def test_konect_keeps_the_two_sides_apart(read):
+    assert set(read("% bip unweighted\n1 1\n1 2\n")) == {
+        ("left 1", "right 1"),
+        ("left 1", "right 2"),
+    }
+
+
+def test_gzip_and_direction(read):
+    assert read(gzip.compress(b"2 1\n2 3\n"), "g.gz", directed=True) == {
+        ("2", "1"): 1,
+        ("2", "3"): 1,
+    }
+
+
+@pytest.mark.parametrize(
+    ("content", "message", "option", "count"),
+    [
+        ("left,right\na,b\nb,c\n", "line 1 .* --header", {"header": True}, 2),
+        ("x,y\na,b\nb,c\n", "line 1 .* --no-header", {"header": False}, 3),
+        (
+            "1,2,4,1289241912\n2,3,-1,1289241942\n",
+            "negative.*timestamps.*--weight",
+            {"weight": None},
+            2,
+        ),
+        ("1 2 1289241912\n2 3 1289241942\n", "timestamps.*--weight", {"weight": 3}, 2),
+        ("source,target,km\n1,2,5\n2,3,6\n", "'km'.*--weight", {"weight": "KM"}, 2),
+        ("1 2 1\n# c\n2 3 -1\n", "line 3: .*negative.*--weight none", {"weight": None}, 2),
+        ("#a,#b\nc,#a\nc,d\n", "line 1 .*--comments", {"comments": ""}, 3),
+        ("é,b\nb,c\n".encode("latin-1"), "--encoding", {"encoding": "latin-1"}, 2),
+        ("1,2\n2,3\n".encode("utf-16-le"), "--encoding", {"encoding": "utf-16-le"}, 2),
+    ],
+)
+def test_an_ambiguous_file_names_the_flag_that_settles_it(read, content, message, option, count):
+    with pytest.raises(ValueError, match=message):
+        read(content)
+    assert len(read(content, **option)) == count
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ("", "no rows"),
+        ("source,target\n", "no edges"),
+        ("1 2\n2 3\n3", "line 3 does not name two nodes"),
+        ("1 2 1\n2 3 1\n3 4", "line 3: there is no weight"),
+        ("1 2 1\n2 3 nan\n", "line 2: .*not a finite number"),
+        ("1;2;1,200\n2;3;5\n", "line 1: .*thousands"),
+        ("a b\nb New York\nb c\n", "line 2 has a different number of fields"),
+        ("from,to\n1,2\nfrom,to\n2,3\n", "line 3 repeats the header"),
+        ("1 2\n" * 300 + "1 2 3\n", "line 301"),
+    ],
+)
+def test_broken_files_name_the_line(read, content, message):
+    with pytest.raises(ValueError, match=f"out.graph: .*{message}"):
+        read(content)
+
+
+def test_truncated_and_oversized_gzip(read, monkeypatch):
+    packed = gzip.compress(b"1 2\n" * 1000)
+    with pytest.raises(ValueError, match="truncated"):
+        read(packed[:-10], "g.gz")
+    monkeypatch.setattr(text, "MAX_BYTES", 100)
+    with pytest.raises(ValueError, match="limit"):
+        read(packed, "g.gz")
+
+
+def test_a_folder_with_a_label_table(tmp_path):
+    for size in (3, 4, 5):
+        nx.write_edgelist(nx.path_graph(size), tmp_path / f"g{size}.txt")
+    table = tmp_path / "labels.csv"
+    table.write_text("class;file\nodd;g5\neven;g4.txt\nodd;g3\n")
+    graphs = read_graphs(tmp_path, labels=table)
+    assert graphs.names == ["g3.txt", "g4.txt", "g5.txt"]
+    assert [graphs.classes[graph.y] for graph in graphs] == ["odd", "even", "odd"]
+    assert graphs.summary == "3 graphs, 12 nodes, 9 undirected edges; unweighted; 2 classes"
+    table.write_text("g3,a\ng4,b\n")
+    with pytest.raises(ValueError, match=r"no class for g5\.txt"):
+        read_graphs(tmp_path, labels=table)

@@ -1,0 +1,28 @@
+"""Random walks as differentiable features for graph learning."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from .estimators import GraphEmbedder
+    from .io.models import load_encoder, save_encoder
+    from .io.read import read_graphs
+
+__all__ = ["GraphEmbedder", "load_encoder", "read_graphs", "save_encoder"]
+
+# Loaded on first use, so that the command line answers before torch is imported.
+_HOMES = {
+    "GraphEmbedder": "estimators",
+    "load_encoder": "io.models",
+    "read_graphs": "io.read",
+    "save_encoder": "io.models",
+}
+_SUBMODULES = ("functional", "generators", "nn")
+
+
+def __getattr__(name: str) -> Any:
+    if name in _HOMES:
+        return getattr(import_module(f".{_HOMES[name]}", __name__), name)
+    if name in _SUBMODULES:
+        return import_module(f".{name}", __name__)
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

@@ -1,0 +1,105 @@
+"""Flags that several commands share."""
+
+import sys
+from argparse import ArgumentParser, BooleanOptionalAction, Namespace
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    import torch
+
+    from ..estimators import GraphEmbedder
+    from ..io.parsed import GraphList
+
+ENCODER_NAMES = ("walk2vec", "walk2vec-sc")
+DEFAULT_ENCODER = "walk2vec-sc"
+
+
+def add_input(parser: ArgumentParser, description: str) -> None:
+    parser.add_argument("input", nargs="+", metavar="INPUT", help=description)
+    parser.add_argument("--seed", type=int, default=0, help="seeds everything random (default: 0)")
+    parser.add_argument("--device", default="cpu", help="such as cpu or cuda (default: cpu)")
+    parser.add_argument("-q", "--quiet", action="store_true", help="show no progress")
+    group = parser.add_argument_group("reading")
+    group.add_argument(
+        "--weight", default="auto", metavar="COLUMN", help="a name, a number from 1, or none"
+    )
+    group.add_argument("--columns", nargs=2, metavar=("SOURCE", "TARGET"), help="the end nodes")
+    group.add_argument("--header", action=BooleanOptionalAction, help="whether there is one")
+    group.add_argument("--delimiter", metavar="CHAR", help="the character between fields")
+    group.add_argument("--comments", metavar="CHARS", help="comment marks (default: # and %%)")
+    group.add_argument("--encoding", default="utf-8", help="of the text (default: utf-8)")
+
+
+def add_encoder(parser: ArgumentParser) -> None:
+    parser.add_argument("--labels", metavar="FILE", help="a table of file names and classes")
+    group = parser.add_argument_group("encoder")
+    group.add_argument("--encoder", choices=ENCODER_NAMES, help=f"default: {DEFAULT_ENCODER}")
+    group.add_argument("--walk-length", type=int, metavar="T", help="default: 15")
+    group.add_argument("--directed", action="store_true", default=None, help="follow the arrows")
+    group.add_argument("--model", metavar="FILE", help="use this fitted encoder as it is")
+
+
+def say(arguments: Namespace, text: str) -> None:
+    if not arguments.quiet:
+        print(text, file=sys.stderr)
+
+
+def check_distinct(arguments: Namespace, *outputs: str | None) -> None:
+    """Refuse to write over an input, or to write two outputs to one file."""
+    inputs = [*arguments.input, *(getattr(arguments, name, None) for name in ("model", "labels"))]
+    taken = {Path(name).resolve() for name in inputs if name}
+    for output in filter(None, outputs):
+        if Path(output).resolve() in taken:
+            raise ValueError(f"{output} is named twice, and writing to it would lose data")
+        taken.add(Path(output).resolve())
+
+
+def device(arguments: Namespace) -> "torch.device":
+    import torch
+
+    try:
+        return torch.empty(0, device=arguments.device).device
+    except (RuntimeError, AssertionError, ImportError):
+        raise ValueError(f"--device {arguments.device} is not available") from None
+
+
+def read_input(arguments: Namespace, directed: bool = False) -> "GraphList":
+    from ..io.read import read_graphs
+
+    graphs = read_graphs(
+        arguments.input,
+        labels=getattr(arguments, "labels", None),
+        weight=None if arguments.weight.lower() == "none" else arguments.weight,
+        columns=arguments.columns,
+        header=arguments.header,
+        delimiter=arguments.delimiter,
+        comments=arguments.comments,
+        encoding=arguments.encoding,
+        directed=directed,
+    )
+    say(arguments, f"Read {graphs.summary}")
+    return graphs
+
+
+def embedder_and_input(arguments: Namespace) -> tuple["GraphEmbedder", "GraphList"]:
+    from ..estimators import GraphEmbedder
+    from ..io.models import load_encoder
+    from ..nn import ENCODERS
+
+    settings = {name: getattr(arguments, name) for name in ("walk_length", "directed")}
+    settings = {name: value for name, value in settings.items() if value is not None}
+    if arguments.model is None:
+        encoder = ENCODERS[arguments.encoder or DEFAULT_ENCODER](**settings)
+    elif settings or arguments.encoder:
+        raise ValueError("--model fixes the encoder: drop --encoder, --walk-length and --directed")
+    else:
+        encoder = load_encoder(arguments.model)
+    embedder = GraphEmbedder(
+        encoder,
+        random_state=arguments.seed,
+        frozen=arguments.model is not None,
+        device=device(arguments),
+        verbose=not arguments.quiet,
+    )
+    return embedder, read_input(arguments, encoder.directed)

@@ -1,0 +1,1 @@
+"""Reading graphs, writing tables, and saving encoders."""

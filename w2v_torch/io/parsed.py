@@ -1,0 +1,51 @@
+"""What the readers are asked for, and what they hand back."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+from torch_geometric.data import Data
+
+
+@dataclass(frozen=True)
+class ReadOptions:
+    """See :func:`~w2v_torch.read_graphs`."""
+
+    weight: str | int | None = "auto"
+    columns: Sequence[str | int] | None = None
+    header: bool | None = None
+    delimiter: str | None = None
+    comments: str | None = None
+    encoding: str = "utf-8"
+    directed: bool = False
+
+
+@dataclass
+class Parsed:
+    """One graph as its file stores it; ``notes`` says how the file was understood."""
+
+    edges: np.ndarray
+    num_nodes: int
+    weight: np.ndarray | None = None
+    node_names: list[str] | None = None
+    notes: list[str] = field(default_factory=list)
+
+
+class GraphList(list[Data]):
+    """A list of PyG ``Data``.
+
+    Attributes:
+        names: A name for each graph: its file's, or its position in the file.
+        summary: One line on what was read.
+        classes: The original label behind each value of ``y``, if the graphs have classes.
+    """
+
+    def __init__(
+        self,
+        graphs: Iterable[Data],
+        names: Sequence[str | int],
+        summary: str,
+        classes: Sequence[object] | None = None,
+    ) -> None:
+        super().__init__(graphs)
+        self.names, self.summary, self.classes = list(names), summary, classes

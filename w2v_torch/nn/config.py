@@ -1,0 +1,66 @@
+"""Modules that can be described by plain values, and rebuilt from them."""
+
+import copy
+import inspect
+from collections.abc import Mapping
+from typing import Any, ClassVar, Self
+
+from torch import nn
+
+
+class Configured(nn.Module):
+    """A module that keeps each constructor argument in an attribute of the same name."""
+
+    registry: ClassVar[dict[str, type["Configured"]]] = {}
+
+    def __init_subclass__(cls) -> None:
+        # A file may name only this package's classes, so that loading it runs no other code.
+        if cls.__module__.startswith("w2v_torch."):
+            Configured.registry[cls.__name__] = cls
+
+    def get_params(self, deep: bool = True) -> dict[str, Any]:
+        """The constructor's arguments, as scikit-learn's searches expect."""
+        arguments = inspect.signature(type(self)).parameters
+        return {name: getattr(self, name) for name in arguments}
+
+    def set_params(self, **params: Any) -> Self:
+        """Become a new, unfitted module with ``params`` changed."""
+        self.__dict__ = type(self)(**{**self.get_params(), **params}).__dict__
+        return self
+
+    def __sklearn_clone__(self) -> Self:
+        return copy.deepcopy(self)
+
+    def __repr__(self) -> str:
+        arguments = ", ".join(f"{name}={value!r}" for name, value in self.get_params().items())
+        return f"{type(self).__name__}({arguments})"
+
+
+def describe(value: Any) -> Any:
+    """``value`` in JSON's types; a module becomes ``{"class_path": ..., "init_args": ...}``."""
+    if type(value) in Configured.registry.values():
+        arguments = {name: describe(item) for name, item in value.get_params().items()}
+        return {"class_path": f"w2v_torch.nn.{type(value).__name__}", "init_args": arguments}
+    if isinstance(value, list | tuple | nn.ModuleList):
+        return [describe(item) for item in value]
+    if hasattr(value, "item") and not isinstance(value, nn.Module):
+        return value.item()
+    if value is None or isinstance(value, bool | int | float | str):
+        return value
+    raise ValueError(
+        f"{value!r} is your own code, which a model file cannot hold; pass a name in its place, "
+        "or save the state_dict() and build the model again before loading it"
+    )
+
+
+def rebuild(description: Any) -> Any:
+    """The inverse of :func:`describe`. Modules come back unfitted."""
+    if isinstance(description, Mapping):
+        name = description["class_path"].removeprefix("w2v_torch.nn.")
+        if name not in Configured.registry:
+            raise ValueError(f"{description['class_path']} is not one of w2v_torch's modules")
+        arguments = description.get("init_args", {})
+        return Configured.registry[name](**{key: rebuild(item) for key, item in arguments.items()})
+    if isinstance(description, list):
+        return tuple(rebuild(item) for item in description)
+    return description

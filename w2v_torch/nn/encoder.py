@@ -1,0 +1,173 @@
+"""What all graph encoders share."""
+
+from collections.abc import Iterable, Iterator
+from typing import Any, ClassVar, Self, Unpack
+
+import torch
+from torch import Tensor
+
+from ..graph import (
+    Graph,
+    GraphLike,
+    GraphOptions,
+    as_graph,
+    as_sequence,
+    full_precision,
+    iter_batches,
+)
+from .config import Configured
+from .measurements import Measurements
+
+MEASURED_ROWS_PER_BATCH = 2**14
+
+
+class NotFittedError(ValueError, RuntimeError):
+    """An encoder was used before it was fitted."""
+
+
+class Encoder(Configured):
+    """Maps graphs to vectors in two stages: ``forward = readout(measure(graph))``.
+
+    :meth:`measure` does the walks, which is nearly all the work, and uses nothing that is fitted.
+    Its result can stand in for the graphs, so epochs, folds and searches need to walk only once.
+
+    Args:
+        directed: Follow the arrows.
+        weight: The networkx attribute that holds weights; None ignores any input's weights.
+    """
+
+    needs_fit: ClassVar[bool] = False
+    measure_params: ClassVar[tuple[str, ...]] = ()
+    fitted: Tensor
+
+    def __init__(self, directed: bool = False, weight: str | None = "weight") -> None:
+        super().__init__()
+        self.directed, self.weight = directed, weight
+        # A float, so that it also tracks the module's device and precision.
+        self.register_buffer("fitted", torch.zeros((), dtype=torch.float32))
+
+    @property
+    def is_fitted(self) -> bool:
+        return bool(self.fitted)
+
+    @property
+    def out_channels(self) -> int:
+        return len(self.feature_names())
+
+    def feature_names(self) -> list[str]:
+        """A readable name for each output column."""
+        raise NotImplementedError
+
+    @full_precision
+    def forward(self, graph: GraphLike, **options: Unpack[GraphOptions]) -> Tensor:
+        """``[G, out_channels]`` for any input that ``as_graph`` accepts."""
+        self.check_fitted()
+        return self._readout(self.measure(graph, **options))
+
+    @full_precision
+    def measure(self, graph: GraphLike, **options: Unpack[GraphOptions]) -> Measurements:
+        """Walk ``graph``; measurements that were made with the same settings pass through."""
+        if _is_measured(graph):
+            measured = graph if isinstance(graph, Measurements) else Measurements.join(graph)
+            if measured.source != self.source:
+                raise ValueError(f"these are measurements of {measured.source}, not {self.source}")
+            return measured.to(self.fitted.device)
+        batch = self.convert(graph, **options)
+        nodes, graphs = self._measure(batch)
+        return Measurements(
+            batch.weight.new_empty(batch.num_nodes, 0) if nodes is None else nodes,
+            batch.weight.new_empty(batch.num_graphs, 0) if graphs is None else graphs,
+            batch.sizes,
+            self.source,
+        )
+
+    def measure_batches(
+        self, graphs: GraphLike, order: Iterable[int] | None = None
+    ) -> Iterator[Measurements]:
+        """Measure a collection lazily, in batches of bounded size; ``order`` picks its items."""
+        if not _is_measured(graphs):
+            yield from map(self.measure, iter_batches(graphs, order, **self.graph_options))
+            return
+        items = self.as_sequence(graphs)
+        pending: list[Measurements] = []
+        rows = 0
+        for item in items if order is None else map(items.__getitem__, order):
+            pending.append(item)
+            rows += len(item.nodes) + 1
+            if rows >= MEASURED_ROWS_PER_BATCH:
+                yield self.measure(pending)
+                pending, rows = [], 0
+        if pending:
+            yield self.measure(pending)
+
+    @full_precision
+    @torch.no_grad()
+    def fit(self, graphs: GraphLike, *, seed: int = 0) -> Self:
+        """Fit, without labels, on a random sample of ``graphs`` whose size is bounded."""
+        graphs = self.as_sequence(graphs)
+        if len(graphs) == 0:
+            raise ValueError(f"{type(self).__name__} cannot be fitted on no graphs")
+        generator = torch.Generator().manual_seed(seed)
+        order = torch.randperm(len(graphs), generator=generator).tolist()
+        self._fit(Measurements.join(_take_sample(self.measure_batches(graphs, order))), generator)
+        self.fitted.fill_(1)
+        return self
+
+    def check_fitted(self) -> None:
+        if self.needs_fit and not self.is_fitted:
+            name = type(self).__name__
+            raise NotFittedError(f"this {name} is not fitted: call fit(graphs) before using it")
+
+    @property
+    def source(self) -> str:
+        """Every setting that :meth:`measure` depends on."""
+        names = (*self.measure_params, "directed", "weight")
+        settings = ", ".join(f"{name}={getattr(self, name)!r}" for name in names)
+        return f"{type(self).__name__}({settings}) in {self.graph_options['dtype']}"
+
+    @property
+    def graph_options(self) -> GraphOptions:
+        return {
+            "directed": self.directed,
+            "weight": self.weight,
+            "device": self.fitted.device,
+            "dtype": torch.float64 if self.fitted.dtype == torch.float64 else torch.float32,
+        }
+
+    def convert(self, graph: GraphLike, **options: Unpack[GraphOptions]) -> Graph:
+        """``graph`` as this encoder reads it."""
+        return as_graph(graph, **(self.graph_options | options))
+
+    def as_sequence(self, graphs: GraphLike) -> Any:
+        """``graphs``, or their measurements, with one item per graph."""
+        if isinstance(graphs, Measurements):
+            return graphs.unbind()
+        return as_sequence(graphs, **self.graph_options)
+
+    def _measure(self, graph: Graph) -> tuple[Tensor | None, Tensor | None]:
+        """The ``nodes`` and ``graphs`` of :class:`Measurements`."""
+        raise NotImplementedError
+
+    def _readout(self, measured: Measurements) -> Tensor:
+        raise NotImplementedError
+
+    def _fit(self, sample: Measurements, generator: torch.Generator) -> None:
+        pass
+
+
+def _is_measured(graph: object) -> bool:
+    first = graph[0] if isinstance(graph, list | tuple) and graph else graph
+    return isinstance(first, Measurements)
+
+
+def _take_sample(batches: Iterable[Measurements]) -> list[Measurements]:
+    """Enough graphs and enough nodes to estimate scales and a dictionary, and no more."""
+    sample: list[Measurements] = []
+    nodes = 0
+    for batch in batches:
+        for item in batch.unbind():
+            sample.append(item)
+            nodes += len(item.nodes)
+            if (len(sample) >= 64 and nodes >= 20_000) or len(sample) >= 4096 or nodes >= 100_000:
+                return sample
+    return sample

@@ -1,0 +1,107 @@
+"""Walk2Vec: distances along a few invariant walks, side by side."""
+
+from collections.abc import Sequence
+from typing import Self
+
+import torch
+from torch import Tensor, nn
+
+from .._checks import check_choice, check_count
+from ..functional import degree_starts, node_walk_features, start_distribution
+from ..functional.distances import MetricName, check_walk, pair_names, vector_walk_features
+from ..functional.pooling import mean_pool
+from ..functional.scaling import log_distances, noise_floor
+from ..functional.starts import DEGREE_STARTS, DISTRIBUTIONS, Start
+from ..graph import Graph
+from ..graph.segments import boundaries
+from .encoder import Encoder
+from .measurements import Measurements
+from .scalers import Standardize
+
+
+class Walk2Vec(Encoder):
+    """Walk2Vec (Li, Campbell and Caceres 2017): ``forward(graph) -> [G, S T (T + 1) / 2]``.
+
+    For each of ``S`` starts, the distances between all pairs of the walk's steps. The encoder
+    works unfitted; :meth:`fit` standardises its columns.
+
+    Args:
+        starts: Any of ``"max_degree"``, ``"min_degree"``, ``"median_degree"`` and
+            ``"mean_degree"``, which average over the nodes that tie, and anything that
+            :func:`~w2v_torch.functional.start_distribution` accepts.
+        metric: See :func:`~w2v_torch.functional.walk_distances`.
+        max_ties: See :func:`~w2v_torch.functional.degree_starts`.
+        rescale: Take logarithms and standardise. Raw late distances are too small for a forest.
+    """
+
+    measure_params = ("walk_length", "starts", "metric", "max_ties", "rescale")
+
+    def __init__(
+        self,
+        walk_length: int = 15,
+        *,
+        starts: Sequence[Start] = DEGREE_STARTS,
+        metric: MetricName = "l2",
+        max_ties: int | None = 100,
+        rescale: bool = True,
+        directed: bool = False,
+        weight: str | None = "weight",
+    ) -> None:
+        super().__init__(directed, weight)
+        check_walk(walk_length, metric)
+        self.starts = (starts,) if isinstance(starts, str) or callable(starts) else tuple(starts)
+        check_count("the number of starts", len(self.starts))
+        for start in self.starts:
+            if not callable(start):
+                check_choice("starts", start, (*DEGREE_STARTS, *DISTRIBUTIONS))
+        self.walk_length, self.metric = walk_length, metric
+        self.max_ties, self.rescale = max_ties, rescale
+        self.learned_starts = nn.ModuleList(s for s in self.starts if isinstance(s, nn.Module))
+        self.standardize = Standardize(self.out_channels, min_scale=1e-2)
+
+    @classmethod
+    def paper(cls, walk_length: int = 15) -> Self:
+        """The paper's recipe: raw distances from one node for each degree statistic."""
+        return cls(walk_length, max_ties=1, rescale=False)
+
+    def feature_names(self) -> list[str]:
+        labels = [s if isinstance(s, str) else f"start{k}" for k, s in enumerate(self.starts)]
+        return [f"{label}_{pair}" for label in labels for pair in pair_names(self.walk_length)]
+
+    def _measure(self, graph: Graph) -> tuple[None, Tensor]:
+        tied = degree_starts(graph, max_ties=self.max_ties)
+        # The walks from the least degree also set the noise floor, so they are always made.
+        tied &= tied.new_tensor([s in self.starts or s == "min_degree" for s in DEGREE_STARTS])
+        nodes = tied.any(1).nonzero()[:, 0]
+        walks = node_walk_features(
+            graph, self.walk_length, nodes=nodes, metric=self.metric, directed=self.directed
+        )
+        owner, tied = graph.batch[nodes], tied[nodes]
+
+        spread = [start for start in self.starts if start not in DEGREE_STARTS]
+        if spread:
+            masses = torch.stack(
+                [start_distribution(graph, s, **self.graph_options) for s in spread], 1
+            )
+            others = iter(
+                vector_walk_features(graph, masses, self.walk_length, self.metric).unbind(1)
+            )
+
+        def features_of(start: Start) -> Tensor:
+            if start not in DEGREE_STARTS:
+                return next(others)
+            mask = tied[:, DEGREE_STARTS.index(start)]
+            return mean_pool(walks[mask], boundaries(owner[mask], graph.num_graphs))
+
+        features = torch.stack([features_of(start) for start in self.starts], 1)
+        if self.rescale:
+            floor = noise_floor(walks, boundaries(owner, graph.num_graphs))
+            features = log_distances(features, floor[:, None])
+        return None, features.flatten(1)
+
+    def _readout(self, measured: Measurements) -> Tensor:
+        return self.standardize(measured.graphs)
+
+    def _fit(self, sample: Measurements, generator: torch.Generator) -> None:
+        if self.rescale:
+            self.standardize.fit(sample.graphs)

@@ -1,0 +1,65 @@
+"""Pictures, drawn without touching pyplot's global state."""
+
+from collections.abc import Sequence
+from os import PathLike
+from pathlib import Path
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.backend_bases import FigureCanvasBase
+from matplotlib.figure import Figure
+from sklearn.decomposition import PCA
+from sklearn.preprocessing import StandardScaler
+
+from .io.atomic import atomic_path, check_writable
+
+
+def check_figure_path(path: str | PathLike[str]) -> None:
+    check_writable(path)
+    if Path(path).suffix[1:].lower() not in FigureCanvasBase.get_supported_filetypes():
+        raise ValueError(f"a picture's name must end in .png, .pdf or .svg, got {path}")
+
+
+def save_figure(figure: Figure, path: str | PathLike[str]) -> None:
+    check_figure_path(path)
+    with atomic_path(path) as scratch:
+        figure.savefig(scratch, dpi=130)
+
+
+def new_axes(width: float = 6.4, height: float = 4.6) -> Axes:
+    return Figure((width, height), layout="constrained").add_subplot()
+
+
+def as_label(text: object) -> str:
+    """``text`` as Matplotlib will show it, unchanged: it reads dollar signs as mathematics."""
+    return str(text).replace("$", r"\$")
+
+
+def plot_embedding(
+    embedding: np.ndarray, labels: Sequence[object], title: str = "", axes: Axes | None = None
+) -> Figure:
+    """The first two principal components of the standardised ``embedding [G, F]``, by label."""
+    axes = axes or new_axes()
+    pca = PCA(2, random_state=0)
+    points = pca.fit_transform(StandardScaler().fit_transform(embedding.astype(float)))
+    for label in dict.fromkeys(labels):
+        members = np.array([item == label for item in labels])
+        axes.scatter(
+            points[members, 0],
+            points[members, 1],
+            s=12,
+            alpha=0.7,
+            linewidths=0,
+            label=as_label(label),
+        )
+    first, second = pca.explained_variance_ratio_
+    axes.set(xlabel=f"component 1 ({first:.0%})", ylabel=f"component 2 ({second:.0%})")
+    axes.set_title(as_label(title))
+    axes.legend(markerscale=2)
+    return figure_of(axes)
+
+
+def figure_of(axes: Axes) -> Figure:
+    figure = axes.get_figure(root=True)
+    assert figure is not None
+    return figure
