@@ -34,6 +34,6 @@ def test_tile_size_changes_neither_values_nor_gradients(monkeypatch):
         return values + [torch.autograd.grad(value.sum(), weight)[0] for value in values]
 
     expected = results()
-    monkeypatch.setattr(tiles, "CPU_TILE", 200)
+    monkeypatch.setattr(tiles, "CPU_TILE_PER_THREAD", 300)
     monkeypatch.setattr(tiles, "MIN_COLUMNS", 4)
     torch.testing.assert_close(results(), expected)

@@ -12,6 +12,7 @@ import torch
 from torch import Tensor
 
 from ..graph import Graph, SparseMatrix
+from ..graph.tiles import Tile
 
 MetricName: TypeAlias = Literal["l2", "tv", "kl", "cosine"]
 
@@ -22,7 +23,7 @@ RESCALE_EVERY = 3  # three steps cannot shrink a surviving change enough to unde
 class Metric(NamedTuple):
     """``sums`` is a tile kernel that adds up over components; ``finish`` turns it to distances."""
 
-    sums: Callable[[int, SparseMatrix, Tensor, Tensor], Tensor]
+    sums: Callable[[int, Tile], Tensor]
     finish: Callable[[int, Tensor], Tensor]
 
 
@@ -50,24 +51,34 @@ def _survives(norm: Tensor, before: Tensor, dtype: torch.dtype) -> Tensor:
     return norm > 100 * torch.finfo(dtype).eps * before
 
 
-def _change_norms(length: int, matrix: SparseMatrix, degree: Tensor, start: Tensor) -> Tensor:
+def _change_norms(length: int, tile: Tile) -> Tensor:
     """``|v_t|^2`` and ``|v_t + v_(t+1)|^2`` for ``v_t = q_(t+1) - q_t``: ``[g, C, 2T - 1]``.
 
     Because ``N`` is symmetric these determine every ``<v_s, v_t>``. Summing the vectors before
     squaring keeps the precision of nearly bipartite graphs, on which ``v_(t+1)`` is near ``-v_t``.
     """
+    matrix, degree, start = tile.matrix, tile.degree, tile.start
     stationary = safe_sqrt(degree / degree.sum(1, keepdim=True))
 
     def deflate(v: Tensor) -> Tensor:
-        return v.addcmul(stationary, (stationary * v).sum(1, keepdim=True), value=-1)
+        # A GPU's matrix product may round to TF32.
+        overlap = stationary.mT @ v if v.is_cpu else (stationary * v).sum(1, keepdim=True)
+        return (v.clone() if v.requires_grad else v).addcmul_(stationary, overlap, value=-1)
 
     def square(v: Tensor) -> Tensor:
         return (v * v).sum(1, keepdim=True)
 
     tiny = torch.finfo(start.dtype).tiny
-    q = start * safe_sqrt(_inverse(degree))
-    v = deflate(matrix @ q - q)
-    single, paired = [square(q), square(v)], []
+    root = safe_sqrt(_inverse(degree))
+    if tile.origin.is_floating_point():
+        q = start * root
+        v = deflate(matrix @ q - q)
+        size = square(q)
+    else:
+        root = root[..., 0].gather(1, tile.origin[:, 0])[:, None]
+        v = deflate((tile.first_step() - start) * root)
+        size = root.square()
+    single, paired = [size, square(v)], []
     units = [torch.ones_like(single[0], dtype=torch.float64)] * 2
     for step in range(length - 1):
         unit = units[-1]
@@ -123,11 +134,11 @@ def _pairs(length: int, matrix: SparseMatrix, start: Tensor) -> Iterator[tuple[T
 def _over_pairs(*terms: Callable[..., Tensor]) -> Callable[..., Tensor]:
     """A kernel that sums each ``term(p_s, p_t, p_t - p_s, 1 / d)`` over the nodes."""
 
-    def kernel(length: int, matrix: SparseMatrix, degree: Tensor, start: Tensor) -> Tensor:
-        inverse = _inverse(degree).double()
+    def kernel(length: int, tile: Tile) -> Tensor:
+        inverse = _inverse(tile.degree).double()
         rows = [
             torch.stack([term(*pair, inverse).sum(2) for term in terms])
-            for pair in _pairs(length, matrix, start)
+            for pair in _pairs(length, tile.matrix, tile.start)
         ]
         return torch.cat(rows, 1).flatten(0, 1).permute(1, 2, 0).double()
 

@@ -1,5 +1,6 @@
 """Walk2Vec's distances between the steps of one walk."""
 
+from dataclasses import replace
 from functools import partial
 from typing import Literal, Unpack
 
@@ -7,9 +8,10 @@ import torch
 from torch import Tensor
 
 from .._checks import check_choice, check_count
-from ..graph import Graph, GraphLike, GraphOptions, SparseMatrix, as_graph, full_precision
+from ..graph import Graph, GraphLike, GraphOptions, as_graph, full_precision
 from ..graph.segments import sum_by
-from ..graph.tiles import walk_from_nodes, walk_from_vectors
+from ..graph.stacks import walk_from_nodes, walk_from_vectors
+from ..graph.tiles import Tile
 from ._inputs import Nodes, node_indices, promoted_by, start_columns
 from ._metrics import METRICS, Metric, MetricName, choose_metric
 
@@ -102,10 +104,8 @@ def pair_names(walk_length: int) -> list[str]:
     return [f"steps_{s}_{t}" for s in steps for t in steps[s + 1 :]]
 
 
-def _node_features(
-    metric: Metric, length: int, ego: bool, matrix: SparseMatrix, degree: Tensor, start: Tensor
-) -> Tensor:
+def _node_features(metric: Metric, length: int, ego: bool, tile: Tile) -> Tensor:
     if ego:
-        members = (start + (matrix @ start).detach() > 0).to(start.dtype)
-        start = members / members.sum(1, keepdim=True)
-    return metric.finish(length, metric.sums(length, matrix, degree, start)).to(start.dtype)
+        members = (tile.start + tile.first_step().detach() > 0).to(tile.start.dtype)
+        tile = replace(tile, origin=members / members.sum(1, keepdim=True))
+    return metric.finish(length, metric.sums(length, tile)).to(tile.degree.dtype)

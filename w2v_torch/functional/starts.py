@@ -8,9 +8,10 @@ import torch
 from torch import Tensor
 
 from .._checks import check_choice, check_count, check_number
-from ..graph import Graph, GraphLike, GraphOptions, SparseMatrix, as_graph, full_precision
+from ..graph import Graph, GraphLike, GraphOptions, as_graph, full_precision
 from ..graph.segments import boundaries, reduce_by
-from ..graph.tiles import walk_from_nodes
+from ..graph.stacks import walk_from_nodes
+from ..graph.tiles import Tile
 
 Start: TypeAlias = str | Callable[[Graph], Tensor]
 
@@ -40,9 +41,9 @@ def clustering(graph: GraphLike, **options: Unpack[GraphOptions]) -> Tensor:
     edges = torch.stack([batch.row, batch.col])[:, batch.row != batch.col]
     simple = as_graph(edges, batch=batch.batch, dtype=batch.dtype)
 
-    def closed_paths(matrix: SparseMatrix, _: Tensor, start: Tensor) -> Tensor:
-        neighbours = matrix @ start
-        return (neighbours * (matrix @ neighbours)).sum(1)[..., None]
+    def closed_paths(tile: Tile) -> Tensor:
+        neighbours = tile.first_step()
+        return (neighbours * (tile.matrix @ neighbours)).sum(1)[..., None]
 
     degree, parts = simple.degree, (simple.batch, simple.num_graphs)
     closed = walk_from_nodes(closed_paths, simple.adjacency, degree, parts, None)[:, 0]

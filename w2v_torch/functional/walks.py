@@ -7,8 +7,9 @@ import torch
 from torch import Tensor
 
 from .._checks import check_count
-from ..graph import Graph, GraphLike, GraphOptions, SparseMatrix, as_graph, full_precision
-from ..graph.tiles import walk_from_nodes
+from ..graph import Graph, GraphLike, GraphOptions, as_graph, full_precision
+from ..graph.stacks import walk_from_nodes
+from ..graph.tiles import Tile
 from ._inputs import Nodes, node_indices, promoted_by, start_columns
 
 
@@ -58,35 +59,35 @@ def return_probabilities(
 
 def returns_along_edges(graph: Graph, walk_length: int, nodes: Tensor | None = None) -> Tensor:
     """Return probabilities of a walker that is lost at a sink: the diagonals of ``N^t``."""
-    kernel = partial(_directed_returns if graph.directed else _returns, walk_length)
+    kernel = partial(_returns, walk_length)
     parts = graph.batch, graph.num_graphs
     return walk_from_nodes(kernel, graph.normalized, graph.degree, parts, nodes)
 
 
-def _directed_returns(length: int, matrix: SparseMatrix, _: Tensor, start: Tensor) -> Tensor:
-    node = start.argmax(1, keepdim=True)
-    q, returns = start, []
-    for _step in range(length):
-        q = matrix @ q
-        returns.append(q.gather(1, node)[:, 0])
-    return torch.stack(returns, 2)
-
-
-def _returns(length: int, matrix: SparseMatrix, degree: Tensor, start: Tensor) -> Tensor:
-    """``N`` is symmetric, so ``(N^(s+t))_ii = <N^s e_i, N^t e_i>``: two values for each step."""
+def _returns(length: int, tile: Tile) -> Tensor:
+    """If ``N`` is symmetric, ``(N^(s+t))_ii = <N^s e_i, N^t e_i>``, which halves the steps."""
+    steps = (length + 1) // 2 if tile.matrix.symmetric else length
     # An even return probability's excess over the stationary one bounds every later deviation,
     # so a walk that has mixed can stop. Its gradient has no such bound, and a GPU would stall.
-    may_stop = start.is_cpu and not torch.is_grad_enabled()
+    may_stop = tile.matrix.symmetric and not tile.matrix.pattern.is_thin
+    may_stop = may_stop and tile.degree.is_cpu and not torch.is_grad_enabled()
     if may_stop:
-        stationary = (degree * start).sum(1) / degree.sum(1).clamp(
-            min=torch.finfo(degree.dtype).tiny
-        )
-        mixed = stationary * (1 + 16 * torch.finfo(start.dtype).eps)
-    q = start
-    returns: list[Tensor] = []
-    while len(returns) < length:
-        previous, q = q, matrix @ q
-        returns += [(previous * q).sum(1), (q * q).sum(1)]
-        if may_stop and (returns[-1] <= mixed).all():
-            returns += [stationary] * (length - len(returns))
-    return torch.stack(returns[:length], 2)
+        stationary = (tile.degree / tile.degree.sum(1, keepdim=True))[..., 0].nan_to_num()
+        stationary = stationary.gather(1, tile.origin[:, 0])
+        mixed = stationary * (1 + 16 * torch.finfo(stationary.dtype).eps)
+
+    returns: dict[int, Tensor] = {}
+    previous = q = tile.first_step()
+    for step in range(1, steps + 1):
+        if step > 1:
+            previous, q = q, tile.matrix @ q
+        if step not in returns:
+            returns[step] = q.gather(1, tile.origin)[:, 0]
+        if steps < 2 * step - 1 <= length or (may_stop and step > 1):
+            returns[2 * step - 1] = (previous * q).sum(1)
+        if steps < 2 * step <= length or may_stop:
+            returns[2 * step] = (q * q).sum(1)
+        if may_stop and (returns[2 * step] <= mixed).all():
+            returns |= dict.fromkeys(range(2 * step + 1, length + 1), stationary)
+            break
+    return torch.stack([returns[step] for step in range(1, length + 1)]).permute(1, 2, 0)

@@ -106,23 +106,22 @@ def _is_edge_index(item: Any) -> bool:
 def _from_pyg(data: Any) -> Edges:
     if hasattr(type(data), "to_homogeneous"):
         raise TypeError("heterogeneous graphs are not supported; call to_homogeneous() first")
-    store = dict(data.stores[0])
+    store = data.stores[0].to_dict()
     index, weight = store.get("edge_index"), store.get("edge_weight")
     if index is None and "adj_t" in store:
         edges = _from_matrix(store["adj_t"])
-        edges = edges._replace(edge_index=edges.edge_index.flip(0))
+        edges = edges._replace(edge_index=edges.edge_index.flip(0), x=store.get("x"))
     else:
         if index is None:
             index = torch.empty(2, 0, dtype=torch.long)
         if not (isinstance(index, Tensor) and _is_edge_index(index)):
             raise ValueError("edge_index must be an integer tensor of shape [2, num_edges]")
-        sizes = store["ptr"].diff().tolist() if "ptr" in store else [int(data.num_nodes or 0)]
-        edges = Edges(index.as_subclass(Tensor).long(), None, sizes)
+        plain = index if type(index) is Tensor else index.as_subclass(Tensor)
+        size = store.get("num_nodes") or data.num_nodes or 0
+        edges = Edges(plain.long(), None, [int(size)], store.get("x"))
     if "ptr" in store:
         edges = edges._replace(sizes=store["ptr"].diff().tolist())
-    if weight is not None:
-        edges = with_weight(edges, weight)
-    return edges._replace(x=store.get("x"))
+    return edges if weight is None else with_weight(edges, weight)
 
 
 def _from_matrix(matrix: Any) -> Edges:

@@ -23,6 +23,11 @@ class Pattern:
     def size(self) -> int:
         return len(self.rowptr) - 1
 
+    @property
+    def is_thin(self) -> bool:
+        """Whether a product costs no more than a few passes over its dense operand."""
+        return len(self.col) < 16 * self.size
+
     def rows(self) -> Tensor:
         """The row of every entry."""
         return torch.repeat_interleave(self.rowptr.diff(), output_size=len(self.col))
@@ -52,6 +57,14 @@ class SparseMatrix:
             return self
         pattern, order = self.pattern.transposed()
         return SparseMatrix(pattern, self.value[order])
+
+    def repeat(self, copies: int) -> "SparseMatrix":
+        """The block-diagonal matrix of ``copies`` of this one."""
+        rowptr, col = self.pattern.rowptr, self.pattern.col
+        copy = torch.arange(copies, device=col.device)[:, None]
+        rowptr = torch.cat([rowptr[:1], (rowptr[1:] + copy * len(col)).flatten()])
+        pattern = Pattern(rowptr, (col + copy * self.pattern.size).flatten())
+        return SparseMatrix(pattern, self.value.repeat(copies), self.symmetric)
 
     def __matmul__(self, dense: Tensor) -> Tensor:
         """Multiply ``dense [*, C]``, whose leading dimensions together index the ``n`` rows."""

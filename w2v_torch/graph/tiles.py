@@ -1,191 +1,114 @@
-"""Runs a walk from many starts on many graphs, one cache-sized tile at a time.
+"""Runs a kernel over many starts on one stack of graphs, a cache-sized tile at a time."""
 
-A *part* is a set of nodes that no walker leaves: a graph or a connected component. Parts of
-similar size are padded to ``n`` nodes and stacked ``g`` deep, so that one column of a tile
-``[g, n, C]`` carries a walker in every part, and a large graph never pads a small one.
-"""
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property, partial
+from typing import Any
 
-from collections.abc import Callable, Iterator
-from functools import partial
-from typing import Any, NamedTuple
-
-import numpy as np
 import torch
 from torch import Tensor
 
-from .segments import offsets, ranges, rank_within
+from .segments import ranges
 from .sparse import Pattern, SparseMatrix
 
-Kernel = Callable[[SparseMatrix, Tensor, Tensor], Tensor]
-"""``kernel(matrix, degree [g, n, 1], start [g, n, C]) -> [g, C, F]``; padding has degree 0."""
-
-CPU_TILE = 2**18
+CPU_TILE_PER_THREAD = 2**18
 GPU_TILE = 2**23
-MIN_COLUMNS = 32
-PADDING = 1.15
+CPU_COLUMNS = 64  # the widest row that the sparse product keeps in registers
+MIN_COLUMNS = 16
+MAX_COPIED_ENTRIES = 2**24
 
 
-class Stack(NamedTuple):
-    """Equally padded parts: their numbers ``[g]``, matrix, and degrees ``[g, n, 1]``."""
+@dataclass(frozen=True, eq=False)
+class Tile:
+    """``C`` walkers in each of ``g`` parts of ``n`` nodes.
 
-    parts: np.ndarray
+    Attributes:
+        matrix: Block-diagonal, of size ``g n``.
+        degree: ``[g, n, 1]``; zero on padding.
+        origin: Start vectors ``[g, n, C]``, or start nodes ``[g, 1, C]`` within each part.
+    """
+
     matrix: SparseMatrix
     degree: Tensor
+    origin: Tensor
 
+    @cached_property
+    def start(self) -> Tensor:
+        """``[g, n, C]`` start vectors."""
+        if self.origin.is_floating_point():
+            return self.origin
+        return self._zeros().scatter_(1, self.origin, 1)
 
-def walk_from_nodes(
-    kernel: Kernel,
-    matrix: SparseMatrix,
-    degree: Tensor,
-    parts: tuple[Tensor, int],
-    nodes: Tensor | None,
-) -> Tensor:
-    """Apply ``kernel`` to a unit mass on each of ``nodes`` (default: all) -> ``[len(nodes), F]``.
-
-    ``parts`` holds the part of each node and the number of parts.
-    """
-    part, count = parts
-    rank, sizes = rank_within(part, count)
-    if nodes is None:
-        owner, position, column, columns = part, rank, rank, sizes
-    else:
-        owner, position = part[nodes], rank[nodes]
-        column, columns = rank_within(owner, count)
-    if len(owner) == 0:
-        return _no_results(kernel, matrix)[0]
-
-    wanted = columns.cpu().numpy()
-    stacks, _ = _stack_parts(matrix, degree, part, rank, sizes, wanted)
-    widths = [int(wanted[stack.parts].max()) for stack in stacks]
-    first, lengths = _lay_out([stack.parts for stack in stacks], widths, count)
-    slot = torch.from_numpy(first).to(part.device)[owner] + column
-    # Spare columns repeat their part's first node, and their results are dropped.
-    starts = position.new_zeros(sum(lengths)).index_copy_(0, slot, position).split(lengths)
-    results = [
-        _walk_stack(kernel, stack, start.view(len(stack.parts), 1, -1)).flatten(0, 1)
-        for stack, start in zip(stacks, starts, strict=True)
-    ]
-    return torch.cat(results).index_select(0, slot)
-
-
-def walk_from_vectors(
-    kernel: Kernel, matrix: SparseMatrix, degree: Tensor, parts: tuple[Tensor, int], start: Tensor
-) -> Tensor:
-    """Apply ``kernel`` to each part's rows of ``start [N, S]`` -> ``[parts, S, F]``."""
-    part, count = parts
-    if start.numel() == 0:
-        empty = _no_results(kernel, matrix)
-        return empty.new_zeros(count, start.shape[1], empty.shape[2])
-    rank, sizes = rank_within(part, count)
-    stacks, slot = _stack_parts(matrix, degree, part, rank, sizes, np.full(count, start.shape[1]))
-    lengths = [stack.degree.numel() for stack in stacks]
-    starts = start.new_zeros(sum(lengths), start.shape[1]).index_copy(0, slot, start)
-    results = [
-        _walk_stack(kernel, stack, rows.unflatten(0, stack.degree.shape[:2]))
-        for stack, rows in zip(stacks, starts.split(lengths), strict=True)
-    ]
-    order = np.concatenate([stack.parts for stack in stacks]).argsort()
-    return torch.cat(results)[torch.from_numpy(order)]
-
-
-def _no_results(kernel: Kernel, matrix: SparseMatrix) -> Tensor:
-    """``[1, 0, F]``: the kernel on one isolated node and no start."""
-    rowptr = matrix.pattern.rowptr.new_zeros(2)
-    lone = SparseMatrix(Pattern(rowptr, rowptr[:0]), matrix.value[:0], matrix.symmetric)
-    one = matrix.value.new_ones(1, 1, 1)
-    return kernel(lone, one, one)[:, :0]
-
-
-def _tile_size(device: torch.device) -> int:
-    return CPU_TILE if device.type == "cpu" else GPU_TILE
-
-
-def _group_by_size(sizes: np.ndarray, columns: np.ndarray, tile: int) -> Iterator[np.ndarray]:
-    """Runs of similarly sized parts that together fill at most one tile."""
-    order = np.flatnonzero(columns)
-    order = order[sizes[order].argsort(kind="stable")]
-    sizes, columns = sizes[order], columns[order]
-    begin = 0
-    while begin < len(order):
-        end = min(len(order), begin + tile // int(sizes[begin]) + 1)
-        size, width = sizes[begin:end], np.maximum.accumulate(columns[begin:end])
-        padded = size * width * np.arange(1, len(size) + 1)
-        # A small tile costs the same as an empty one, so there any padding is free.
-        fits = (padded <= tile) & ((size <= PADDING * size[0]) | (padded <= tile // 4))
-        end = begin + max(1, int(fits.sum()))
-        yield order[begin:end]
-        begin = end
-
-
-def _lay_out(
-    groups: list[np.ndarray], widths: list[int], count: int
-) -> tuple[np.ndarray, list[int]]:
-    """Give each grouped part its group's width: its first slot, and each group's length."""
-    lengths = [len(group) * width for group, width in zip(groups, widths, strict=True)]
-    width = np.repeat(widths, [len(group) for group in groups])
-    first = np.full(count, -1)
-    first[np.concatenate(groups)] = width.cumsum() - width
-    return first, lengths
-
-
-def _stack_parts(
-    matrix: SparseMatrix,
-    degree: Tensor,
-    part: Tensor,
-    rank: Tensor,
-    sizes: Tensor,
-    columns: np.ndarray,
-) -> tuple[list[Stack], Tensor]:
-    """Stack the parts that have starts; also returns the row given to each of their nodes."""
-    if len(sizes) == 1:
-        return [Stack(np.zeros(1, int), matrix, degree.view(1, -1, 1))], rank
-    size = sizes.cpu().numpy()
-    groups = list(_group_by_size(size, columns, _tile_size(part.device)))
-    first, lengths = _lay_out(groups, [int(size[group[-1]]) for group in groups], len(size))
-    first_row = torch.from_numpy(first).to(part.device)[part]
-    nodes = (first_row >= 0).nonzero()[:, 0]
-    slot = first_row + rank
-    node_slot = slot[nodes]
-
-    def spread(values: Tensor) -> Tensor:
-        return values.new_zeros(sum(lengths)).index_copy(0, node_slot, values[nodes])
-
-    old_rowptr = matrix.pattern.rowptr
-    row_sizes = spread(old_rowptr.diff())
-    rowptr, entries = offsets(row_sizes), ranges(spread(old_rowptr[:-1]), row_sizes)
-    col = slot.index_select(0, matrix.pattern.col.index_select(0, entries))
-    row_ends = np.cumsum([0, *lengths]).tolist()
-    entry_ends = rowptr[row_ends].tolist()
-    values = matrix.value.index_select(0, entries).split(np.diff(entry_ends).tolist())
-    degrees = spread(degree).split(lengths)
-
-    stacks = []
-    for k, group in enumerate(groups):
-        pattern = Pattern(
-            rowptr[row_ends[k] : row_ends[k + 1] + 1] - entry_ends[k],
-            col[entry_ends[k] : entry_ends[k + 1]] - row_ends[k],
+    def first_step(self) -> Tensor:
+        """``matrix @ start``, which from single nodes is a copy of some rows."""
+        pattern = self.matrix.pattern
+        if self.origin.is_floating_point() or not self.matrix.symmetric or pattern.is_thin:
+            return self.matrix @ self.start
+        parts, size, _ = self.degree.shape
+        columns = self.origin.shape[2]
+        base = torch.arange(parts, device=self.origin.device) * size
+        nodes = (self.origin[:, 0] + base[:, None]).flatten()
+        counts = pattern.rowptr[nodes + 1] - pattern.rowptr[nodes]
+        entries = ranges(pattern.rowptr[nodes], counts)
+        column = torch.arange(columns, device=nodes.device).repeat(parts).repeat_interleave(counts)
+        place = column.add_(pattern.col.index_select(0, entries), alpha=columns)
+        moved = (
+            self._zeros().view(-1).scatter_(0, place, self.matrix.value.index_select(0, entries))
         )
-        block = SparseMatrix(pattern, values[k], matrix.symmetric)
-        stacks.append(Stack(group, block, degrees[k].view(len(group), -1, 1)))
-    return stacks, node_slot
+        return moved.view(parts, size, columns)
+
+    def _zeros(self) -> Tensor:
+        return self.degree.new_zeros(*self.degree.shape[:2], self.origin.shape[2])
 
 
-def _walk_stack(kernel: Kernel, stack: Stack, start: Tensor) -> Tensor:
-    """Walk from vectors ``start [g, n, C]``, or from node positions ``start [g, 1, C]``."""
-    columns = _tile_size(start.device) // stack.degree.numel()
-    width = max(MIN_COLUMNS, columns // MIN_COLUMNS * MIN_COLUMNS)
-    if start.shape[2] <= columns:
-        width = start.shape[2]
-    walk = partial(_walk_tile, kernel, stack.matrix.pattern, stack.matrix.symmetric)
-    return _Recomputed.apply(walk, width, stack.matrix.value, stack.degree, start)
+Kernel = Callable[[Tile], Tensor]
+"""Walks a tile, and returns ``[g, C, F]``."""
+
+
+def tile_size(device: torch.device) -> int:
+    """How many numbers a tile's walkers should take up."""
+    return CPU_TILE_PER_THREAD * torch.get_num_threads() if device.type == "cpu" else GPU_TILE
+
+
+def walk_in_tiles(kernel: Kernel, whole: Tile) -> Tensor:
+    """``kernel(whole)``, in bounded memory."""
+    matrix, degree, origin = whole.matrix, whole.degree, whole.origin
+    parts, _, columns = origin.shape
+    copies, rounds, width = _plan(whole)
+    if copies > 1:
+        # Threads that share walkers also share cache lines, which halves their speed. So the
+        # graph is copied, and the columns are dealt out among the copies.
+        origin = torch.nn.functional.pad(origin, (0, copies * rounds * width - columns))
+        origin = origin.unflatten(2, (copies, -1)).movedim(2, 0).flatten(0, 1)
+        matrix, degree = matrix.repeat(copies), degree.repeat(copies, 1, 1)
+
+    walk = partial(_walk_tile, kernel, matrix.pattern, matrix.symmetric)
+    out = _Recomputed.apply(walk, width, matrix.value, degree, origin)
+    return out.unflatten(0, (copies, parts)).transpose(0, 1).flatten(1, 2)[:, :columns]
+
+
+def _plan(whole: Tile) -> tuple[int, int, int]:
+    """How many copies of the graph, how many tiles, and how many columns in each."""
+    rows, columns = whole.degree.numel(), whole.origin.shape[2]
+    room = tile_size(whole.origin.device) // rows
+    threads = torch.get_num_threads()
+    if not whole.origin.is_cpu or columns <= min(room, 2 * CPU_COLUMNS) or columns <= MIN_COLUMNS:
+        width = min(columns, max(room, MIN_COLUMNS))
+        return 1, -(-columns // width), width
+    unit = threads if len(whole.degree) < threads else 1
+    width = min(CPU_COLUMNS, max(room // unit // MIN_COLUMNS, 1) * MIN_COLUMNS)
+    entries = len(whole.matrix.value) + 1
+    copies = max(1, min(room // width, tile_size(whole.origin.device) // entries) // unit) * unit
+    copies = max(1, min(copies, MAX_COPIED_ENTRIES // entries))
+    rounds = -(-columns // (copies * width))
+    copies = min(copies, -(-columns // (rounds * width * unit)) * unit)
+    return copies, rounds, -(-columns // (copies * rounds * 8)) * 8
 
 
 def _walk_tile(
-    kernel: Kernel, pattern: Pattern, symmetric: bool, value: Tensor, degree: Tensor, start: Tensor
+    kernel: Kernel, pattern: Pattern, symmetric: bool, value: Tensor, degree: Tensor, origin: Tensor
 ) -> Tensor:
-    if not start.is_floating_point():
-        start = value.new_zeros(*degree.shape[:2], start.shape[2]).scatter_(1, start, 1)
-    return kernel(SparseMatrix(pattern, value, symmetric), degree, start)
+    return kernel(Tile(SparseMatrix(pattern, value, symmetric), degree, origin))
 
 
 class _Recomputed(torch.autograd.Function):

@@ -1,0 +1,122 @@
+"""Speed against the alternatives, input conversion included, and peak memory."""
+
+from functools import partial
+
+import numpy as np
+import scipy.sparse
+import torch
+from harness import collection, compare, in_new_process, run_cases
+from scipy.spatial.distance import pdist
+from torch_geometric.data import Batch
+from torch_geometric.transforms import AddRandomWalkPE
+
+from w2v_torch import GraphEmbedder
+from w2v_torch.functional import return_probabilities, walk_distances
+from w2v_torch.generators import GeneratedGraphs, erdos_renyi
+from w2v_torch.nn import Walk2VecSC
+
+
+def random_graphs(arguments, size, p, count):
+    return [erdos_renyi(size, p, seed=seed).to(arguments.device) for seed in range(count)]
+
+
+def ours_in_batches(graphs):
+    for begin in range(0, len(graphs), 512):
+        return_probabilities(graphs[begin : begin + 512], 30)
+
+
+def pyg_one_by_one(graphs):
+    transform = AddRandomWalkPE(30)
+    for graph in graphs:
+        transform(graph)
+
+
+def scipy_distances(graph, start):
+    size = graph.num_nodes
+    edges = graph.edge_index.cpu().numpy()
+    adjacency = scipy.sparse.csr_array((np.ones(graph.num_edges, np.float32), edges), (size, size))
+    degree = adjacency.sum(1)[:, None]
+    steps = [start]
+    for _ in range(15):
+        steps.append(adjacency @ (steps[-1] / degree))
+    walks = (np.stack(steps) / np.sqrt(degree)).transpose(2, 0, 1)
+    return [pdist(walk) for walk in walks]
+
+
+def returns_random(arguments):
+    for size, p, count in [(1000, 0.05, 16), (1000, 0.5, 8), (2500, 0.004, 2)]:
+        graphs = random_graphs(arguments, size, p, count)
+        ours = partial(return_probabilities, walk_length=30)
+        label = f"30 return probabilities, G({size}, {p}); PyG"
+        compare(label, ours, AddRandomWalkPE(30), graphs, warm_up=count > 2)
+
+
+def returns_collections(arguments):
+    for name, repeats in [("NCI1", 3), ("PROTEINS", 3), ("IMDB-BINARY", 3), ("REDDIT-BINARY", 1)]:
+        graphs = [
+            g.to(arguments.device) for g in collection(arguments, name) if g.num_nodes <= 2000
+        ]
+        label = f"30 return probabilities, {name} in batches; PyG"
+        compare(label, ours_in_batches, pyg_one_by_one, [graphs] * repeats, warm_up=False)
+
+
+def distances(arguments):
+    graphs = random_graphs(arguments, 1000, 0.05, 96)
+    parts = [graphs[k : k + 16] for k in range(0, 96, 16)]
+    start = np.eye(1000, 4, dtype=np.float32)
+    compare(
+        "Distances from 4 starts, 16 x G(1000, 0.05); SciPy",
+        lambda pair: walk_distances(pair[0], np.tile(start, (16, 1))),
+        lambda pair: [scipy_distances(graph, start) for graph in pair[1]],
+        [(Batch.from_data_list(part), part) for part in parts],
+    )
+
+
+def embedding(arguments):
+    graphs = random_graphs(arguments, 1000, 0.05, 16)
+    embedder = GraphEmbedder("walk2vec-sc", device=arguments.device).fit(graphs[:8])
+    compare(
+        "Walk2Vec-SC, G(1000, 0.05); SciPy's node features alone",
+        lambda graph: embedder.transform([graph]),
+        lambda graph: scipy_distances(graph, np.eye(1000, dtype=np.float32)),
+        graphs[8:],
+    )
+
+
+@torch.no_grad()
+def codes(arguments):
+    import spams  # pip install spams-bin
+
+    graphs = random_graphs(arguments, 1000, 0.05, 24)
+    encoder = Walk2VecSC().to(arguments.device).fit(graphs[:12])
+    atoms = np.asfortranarray(encoder.lista.dictionary.cpu().T)
+
+    def lars(x):
+        threads = torch.get_num_threads()
+        return spams.lasso(np.asfortranarray(x.cpu().T), D=atoms, lambda1=0.15, numThreads=threads)
+
+    rows = [encoder.coder_inputs(graph) for graph in graphs[12:]]
+    compare("1,000 sparse codes; SPAMS LARS", encoder.lista, lars, rows)
+    x = torch.cat(rows)
+    exact = lars(x).toarray().T
+    best = ((x.cpu().numpy() - exact @ atoms.T) ** 2).sum(1) / 2 + 0.15 * abs(exact).sum(1)
+    print(f"    objective above LARS: {encoder.lista.objective(x).mean() / best.mean() - 1:.2%}")
+
+
+def embed_reddit(arguments):
+    GraphEmbedder("walk2vec-sc").fit_transform(collection(arguments, "REDDIT-BINARY"))
+
+
+def embed_generated(count):
+    graphs = GeneratedGraphs([partial(erdos_renyi, 200, 0.05)], count)
+    GraphEmbedder("walk2vec-sc").fit_transform(graphs)
+
+
+def memory(arguments):
+    for count in (100, 1000, 10_000):
+        in_new_process(f"Generate and embed {count:,} x G(200, 0.05)", embed_generated, count)
+    in_new_process("Read and embed REDDIT-BINARY", embed_reddit, arguments)
+
+
+if __name__ == "__main__":
+    run_cases(__doc__, returns_random, returns_collections, distances, embedding, codes, memory)
