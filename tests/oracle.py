@@ -46,3 +46,26 @@ def return_probabilities(adjacency, length):
     p = distributions(adjacency, np.eye(len(adjacency)), length)
     touched = (adjacency + adjacency.T).any(1)
     return np.einsum("tii->it", p[1:]).astype(float) * touched[:, None]
+
+
+def cavity_variances(adjacency, z, sweeps):
+    """The messages' plain iteration from zero, pair by pair."""
+    degree, links = adjacency.sum(1), adjacency - np.diag(adjacency.diagonal())
+    base = degree - z * adjacency.diagonal()
+    m = np.zeros_like(adjacency)
+    for _ in range(sweeps):
+        arriving = z * z * links**2 * m
+        m = np.zeros_like(m)
+        for i, j in zip(*links.nonzero(), strict=True):
+            m[i, j] = 1 / (base[i] - np.delete(arriving[:, i], j).sum())
+    return degree / (base - z * z * (links**2 * m).sum(0)), m
+
+
+def visit_probabilities(adjacency, steps):
+    """[V, len(steps)], by making each node absorbing in turn."""
+    size, step = len(adjacency), transition(adjacency).astype(float)
+    out = np.empty((size, len(steps)))
+    for j in range(size):
+        rest = np.delete(np.delete(step, j, 0), j, 1)
+        out[j] = [1 - np.linalg.matrix_power(rest, n).sum() / size for n in steps]
+    return out

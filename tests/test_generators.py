@@ -5,7 +5,9 @@ import pytest
 import torch
 from torch_geometric.utils import to_dense_adj
 
+from w2v_torch import generators
 from w2v_torch.generators import GeneratedGraphs, block_model, erdos_renyi, planted_clique
+from w2v_torch.graph import as_graph
 
 FAMILIES = [
     partial(erdos_renyi, 200, 0.05),
@@ -69,3 +71,20 @@ def test_a_dataset_repeats_and_knows_its_labels():
 def test_bad_arguments(call, name):
     with pytest.raises(ValueError, match=name):
         call()
+
+
+def test_the_cavity_papers_ensembles():
+    def degrees(graph):
+        assert graph.is_undirected() and not graph.has_self_loops()
+        assert as_graph(graph).components[1] == 1
+        return graph.edge_index[0].bincount().float()
+
+    assert degrees(generators.random_regular(100, 5, seed=0)).unique().tolist() == [5]
+    mixed = degrees(generators.regular_plus_random(2000, 3, 1.5, seed=0))
+    assert (mixed.min(), mixed.mean()) == (3, pytest.approx(4.5, abs=0.15))
+    assert len(degrees(generators.giant_component(5000, 2, seed=0))) == pytest.approx(
+        3984, rel=0.04
+    )
+    attached = degrees(generators.preferential_attachment(2000, 3, seed=0))
+    assert attached.sum() == 2 * 3 * 1997 and attached.max() > 60
+    assert attached[:20].mean() < 15

@@ -2,6 +2,7 @@
 
 import copy
 from collections.abc import Sized
+from itertools import chain
 from os import PathLike
 from typing import Any, Self
 
@@ -67,8 +68,11 @@ class GraphEmbedder(TransformerMixin, BaseEstimator):
         """One row for each graph of ``X``."""
         encoder = self._fitted_encoder()
         with torch.no_grad():
-            rows = [encoder(batch).cpu().numpy() for batch in self._measure(encoder, X)]
-        return np.concatenate(rows) if rows else np.empty((0, encoder.out_channels), np.float32)
+            blocks = (encoder(batch).cpu().numpy() for batch in self._measure(encoder, X))
+            first = next(blocks, np.empty((0, encoder.out_channels), np.float32))
+            # One growing array: small blocks kept between large buffers would fragment the heap.
+            rows = chain(first, chain.from_iterable(blocks))
+            return np.fromiter(rows, np.dtype((first.dtype, first.shape[1:])))
 
     def fit_transform(self, X: GraphLike, y: object = None) -> np.ndarray:
         """``fit(X).transform(X)``; ``X`` may be an iterator."""

@@ -1,8 +1,9 @@
 """Pictures, drawn without touching pyplot's global state."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from os import PathLike
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -12,6 +13,9 @@ from sklearn.decomposition import PCA
 from sklearn.preprocessing import StandardScaler
 
 from .io.atomic import atomic_path, check_writable
+
+if TYPE_CHECKING:
+    from .coverage import CoverageCurve
 
 
 def check_figure_path(path: str | PathLike[str]) -> None:
@@ -63,3 +67,23 @@ def figure_of(axes: Axes) -> Figure:
     figure = axes.get_figure(root=True)
     assert figure is not None
     return figure
+
+
+def plot_coverage(
+    curve: "CoverageCurve", simulated: Mapping[int, float] | None = None, title: str = ""
+) -> Figure:
+    """``S(n)``, beside the cavity method's line ``B n`` and any ``simulated`` values."""
+    axes, shown = new_axes(), curve.steps > 0
+    steps = curve.steps[shown]
+    axes.plot(steps, curve.sites[shown], label=f"S(n), by {curve.method}")
+    if curve.prefactor > 0:
+        axes.plot(steps, curve.prefactor * steps, "--", label=f"B n, B = {curve.prefactor:.3f}")
+    if simulated:
+        axes.plot(list(simulated), list(simulated.values()), "ko", ms=4, label="simulation")
+    axes.axhline(curve.reachable, color="grey", linewidth=0.8, label="reachable nodes")
+    axes.set(
+        xscale="log", xlabel="steps n", ylabel="distinct nodes", ylim=(0.5, 2 * curve.reachable)
+    )
+    axes.set(yscale="log", title=as_label(title))
+    axes.legend(loc="lower right")
+    return figure_of(axes)

@@ -1,27 +1,13 @@
 import io
 import json
-import shlex
 
 import numpy as np
 import pandas as pd
 import pytest
 
-from tests.files import rings_and_random, write_tu
 from w2v_torch import GraphEmbedder, read_graphs
-from w2v_torch.cli import main, options
+from w2v_torch.cli import options
 from w2v_torch.nn import ENCODERS
-
-
-@pytest.fixture
-def w2v(tmp_path, monkeypatch, capsys):
-    monkeypatch.chdir(tmp_path)
-    write_tu(tmp_path / "TOY", *rings_and_random())
-
-    def run(command):
-        main(shlex.split(command))
-        return capsys.readouterr().out
-
-    return run
 
 
 def test_embed_saves_a_model_that_repeats_its_output(w2v):

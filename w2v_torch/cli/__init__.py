@@ -6,9 +6,9 @@ import warnings
 from collections.abc import Sequence
 from importlib.metadata import version
 
-from . import embed, evaluate
+from . import coverage, embed, evaluate
 
-COMMANDS = {"embed": embed, "evaluate": evaluate}
+COMMANDS = {"embed": embed, "evaluate": evaluate, "coverage": coverage}
 
 
 def main(argv: Sequence[str] | None = None) -> None:

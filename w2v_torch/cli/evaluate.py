@@ -22,11 +22,7 @@ def run(arguments: Namespace) -> None:
     from ..evaluation import cross_validate
     from ..io.folds import read_folds
 
-    if arguments.plot:
-        from .. import plots
-
-        options.check_distinct(arguments, arguments.plot)
-        plots.check_figure_path(arguments.plot)
+    options.check_plot(arguments)
     embedder, graphs = options.embedder_and_input(arguments)
     if graphs.classes is None:
         raise ValueError("these graphs have no classes; give a table of them with --labels")
@@ -44,6 +40,8 @@ def run(arguments: Namespace) -> None:
         embedder, measured, labels, folds, trees=arguments.trees, seed=arguments.seed
     )
     if arguments.plot:
+        from .. import plots
+
         figure = plots.plot_embedding(embedder.fit_transform(measured), labels, arguments.input[0])
         plots.save_figure(figure, arguments.plot)
 

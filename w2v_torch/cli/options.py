@@ -11,7 +11,7 @@ if TYPE_CHECKING:
     from ..estimators import GraphEmbedder
     from ..io.parsed import GraphList
 
-ENCODER_NAMES = ("walk2vec", "walk2vec-sc")
+ENCODER_NAMES = ("walk2vec", "walk2vec-sc", "cavity")
 DEFAULT_ENCODER = "walk2vec-sc"
 
 
@@ -55,6 +55,14 @@ def check_distinct(arguments: Namespace, *outputs: str | None) -> None:
         taken.add(Path(output).resolve())
 
 
+def check_plot(arguments: Namespace) -> None:
+    if arguments.plot:
+        from ..plots import check_figure_path
+
+        check_distinct(arguments, arguments.plot)
+        check_figure_path(arguments.plot)
+
+
 def device(arguments: Namespace) -> "torch.device":
     import torch
 
@@ -90,7 +98,11 @@ def embedder_and_input(arguments: Namespace) -> tuple["GraphEmbedder", "GraphLis
     settings = {name: getattr(arguments, name) for name in ("walk_length", "directed")}
     settings = {name: value for name, value in settings.items() if value is not None}
     if arguments.model is None:
-        encoder = ENCODERS[arguments.encoder or DEFAULT_ENCODER](**settings)
+        name = arguments.encoder or DEFAULT_ENCODER
+        encoder = ENCODERS[name]()
+        if unknown := settings.keys() - encoder.get_params().keys():
+            raise ValueError(f"--encoder {name} has no --{min(unknown).replace('_', '-')}")
+        encoder.set_params(**settings)
     elif settings or arguments.encoder:
         raise ValueError("--model fixes the encoder: drop --encoder, --walk-length and --directed")
     else:

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import TypeAlias
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -46,3 +47,11 @@ def promoted_by(tensor: object, options: GraphOptions) -> GraphOptions:
     if isinstance(tensor, Tensor) and tensor.dtype == torch.float64:
         return {**options, "dtype": torch.float64}
     return options
+
+
+def step_counts(steps: int | Sequence[int] | Tensor) -> Tensor:
+    """``steps`` as a checked vector of integers."""
+    counts = (steps if isinstance(steps, Tensor) else torch.tensor(np.asarray(steps))).reshape(-1)
+    if len(counts) == 0 or not ((counts >= 0) & (counts <= 1e15) & (counts % 1 == 0)).all():
+        raise ValueError(f"steps must be one or more whole numbers from 0 to 1e15, got {steps}")
+    return counts.long()

@@ -5,6 +5,7 @@ from torch import Tensor
 from torch.nn.functional import embedding_bag
 
 from ..graph.segments import sum_by
+from ._metrics import safe_sqrt
 
 
 def mean_pool(x: Tensor, ptr: Tensor) -> Tensor:
@@ -19,3 +20,9 @@ def max_pool(x: Tensor, ptr: Tensor) -> Tensor:
     """Like :func:`mean_pool`, for the maximum. One maximal row receives the whole gradient."""
     rows = torch.arange(len(x), device=x.device)
     return embedding_bag(rows, x, ptr, mode="max", include_last_offset=True)
+
+
+def std_pool(x: Tensor, ptr: Tensor) -> Tensor:
+    """Like :func:`mean_pool`, for the standard deviation; equal rows give a zero gradient."""
+    centred = x - mean_pool(x, ptr).repeat_interleave(ptr.diff(), 0, output_size=len(x))
+    return safe_sqrt(mean_pool(centred.square(), ptr))

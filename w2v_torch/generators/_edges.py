@@ -1,6 +1,8 @@
 """Shared steps of the generators."""
 
-from typing import TypeAlias
+from collections.abc import Callable
+from itertools import chain
+from typing import Any, TypeAlias
 
 import numpy as np
 import torch
@@ -38,3 +40,11 @@ def shuffled_graph(
     old_id = new_id.argsort()
     values = {name: torch.from_numpy(value[old_id]) for name, value in node_values.items()}
     return Data(edge_index=torch.stack([graph.row, graph.col]), num_nodes=num_nodes, **values)
+
+
+def edges_from_networkx(
+    generator: Callable[..., Any], rng: np.random.Generator, *arguments: Any
+) -> np.ndarray:
+    """``[2, E]`` from a networkx generator, which is fastest when it is seeded with an integer."""
+    graph = generator(*arguments, seed=int(rng.integers(2**63)))
+    return np.fromiter(chain.from_iterable(graph.edges()), int).reshape(-1, 2).T

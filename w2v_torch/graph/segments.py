@@ -11,6 +11,8 @@ def offsets(sizes: Tensor) -> Tensor:
 
 def boundaries(sorted_ids: Tensor, count: int) -> Tensor:
     """Boundaries ``[count + 1]`` of the runs of ``0 .. count - 1`` in ``sorted_ids``."""
+    if sorted_ids.is_cpu and len(sorted_ids) < 16 * count:  # short runs are quicker to count
+        return offsets(torch.bincount(sorted_ids, minlength=count))
     return torch.searchsorted(sorted_ids, torch.arange(count + 1, device=sorted_ids.device))
 
 

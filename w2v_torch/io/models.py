@@ -1,31 +1,20 @@
 """Encoder files: safetensors, with the constructor's arguments as JSON in the header."""
 
-import hashlib
 import json
 from collections.abc import Mapping
 from os import PathLike
 from pathlib import Path
 
-import torch
 from safetensors import SafetensorError, safe_open
 from safetensors.torch import save
 from torch import Tensor
 
 from ..nn import Encoder
-from ..nn.config import describe, rebuild
+from ..nn.config import describe, digest, rebuild
 from .atomic import atomic_path
 
 FORMAT = "w2v_torch.encoder"
 VERSION = 1
-
-
-def digest(description: str, state: Mapping[str, Tensor]) -> str:
-    """The SHA-256 of a description and of the tensors' names and bytes."""
-    total = hashlib.sha256(description.encode())
-    for name in sorted(state):
-        total.update(name.encode())
-        total.update(state[name].detach().cpu().reshape(-1).view(torch.uint8).numpy().data)
-    return total.hexdigest()
 
 
 def save_encoder(encoder: Encoder, path: str | PathLike[str]) -> None:

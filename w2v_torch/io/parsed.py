@@ -29,6 +29,7 @@ class Parsed:
     weight: np.ndarray | None = None
     node_names: list[str] | None = None
     notes: list[str] = field(default_factory=list)
+    undirected: bool = False  # whether the file says so
 
 
 class GraphList(list[Data]):

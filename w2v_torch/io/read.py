@@ -9,7 +9,7 @@ import torch
 from torch_geometric.data import Data
 
 from ..graph import as_graph
-from .edgelist import parse_edge_list
+from .formats import parse
 from .labels import attach_labels
 from .parsed import GraphList, Parsed, ReadOptions
 from .text import read_text
@@ -80,19 +80,27 @@ def _read_files(paths: list[Path], options: ReadOptions) -> GraphList:
         if not path.is_file():
             raise FileNotFoundError(f"there is no file {path}")
         try:
-            parsed = parse_edge_list(read_text(path, options.encoding), options)
-            graphs.append(_to_data(parsed, options.directed))
+            found = parse(path, read_text(path, options.encoding), options)
+            graphs += [_to_data(parsed, options.directed) for parsed in found]
         except ValueError as error:
             raise ValueError(f"{path}: {error}") from None
-        names.append(path.name)
-        stored += parsed.edges.shape[1]
-        notes |= dict.fromkeys(parsed.notes + ["unweighted"] * (parsed.weight is None))
+        for position, parsed in enumerate(found):
+            names.append(path.name if len(found) == 1 else f"{path.name}:{position}")
+            stored += parsed.edges.shape[1]
+            notes |= dict.fromkeys(parsed.notes + ["unweighted"] * (parsed.weight is None))
     return GraphList(graphs, names, "; ".join([_count(graphs, stored, options.directed), *notes]))
 
 
 def _to_data(parsed: Parsed, directed: bool) -> Data:
     weight = None if parsed.weight is None else torch.tensor(parsed.weight, dtype=torch.float32)
     index = torch.tensor(parsed.edges, dtype=torch.long)
+    if weight is not None and (invalid := ~((weight >= 0) & weight.isfinite())).any():
+        edge = int(invalid.nonzero()[0])
+        raise ValueError(
+            f"edge {edge + 1} has weight {weight[edge]:g}, which is negative or not finite; "
+            "pass --weight none to ignore weights"
+        )
+    directed = directed and not parsed.undirected
     graph = as_graph(index, edge_weight=weight, num_nodes=parsed.num_nodes, directed=directed)
     return Data(
         edge_index=torch.stack([graph.row, graph.col]),

@@ -1,11 +1,13 @@
 """Modules that can be described by plain values, and rebuilt from them."""
 
 import copy
+import hashlib
 import inspect
 from collections.abc import Mapping
 from typing import Any, ClassVar, Self
 
-from torch import nn
+import torch
+from torch import Tensor, nn
 
 
 class Configured(nn.Module):
@@ -64,3 +66,12 @@ def rebuild(description: Any) -> Any:
     if isinstance(description, list):
         return tuple(rebuild(item) for item in description)
     return description
+
+
+def digest(description: str, state: Mapping[str, Tensor]) -> str:
+    """The SHA-256 of a description and of the tensors' names and bytes."""
+    total = hashlib.sha256(description.encode())
+    for name in sorted(state):
+        total.update(name.encode())
+        total.update(state[name].detach().cpu().reshape(-1).view(torch.uint8).numpy().data)
+    return total.hexdigest()

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 from typing import Any, ClassVar, Self, Unpack
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
 from ..graph import (
     Graph,
@@ -15,7 +15,7 @@ from ..graph import (
     full_precision,
     iter_batches,
 )
-from .config import Configured
+from .config import Configured, digest
 from .measurements import Measurements
 
 MEASURED_ROWS_PER_BATCH = 2**14
@@ -109,7 +109,9 @@ class Encoder(Configured):
             raise ValueError(f"{type(self).__name__} cannot be fitted on no graphs")
         generator = torch.Generator().manual_seed(seed)
         order = torch.randperm(len(graphs), generator=generator).tolist()
-        self._fit(Measurements.join(_take_sample(self.measure_batches(graphs, order))), generator)
+        if type(self)._fit is not Encoder._fit:
+            sample = Measurements.join(_take_sample(self.measure_batches(graphs, order)))
+            self._fit(sample, generator)
         self.fitted.fill_(1)
         return self
 
@@ -118,11 +120,17 @@ class Encoder(Configured):
             name = type(self).__name__
             raise NotFittedError(f"this {name} is not fitted: call fit(graphs) before using it")
 
+    def walk_parameters(self) -> list[nn.Parameter]:
+        """The parameters that steer the walks themselves; with any, measurements soon go stale."""
+        return []
+
     @property
     def source(self) -> str:
         """Every setting that :meth:`measure` depends on."""
         names = (*self.measure_params, "directed", "weight")
         settings = ", ".join(f"{name}={getattr(self, name)!r}" for name in names)
+        if parameters := self.walk_parameters():
+            settings += f", {digest('', {str(k): p for k, p in enumerate(parameters)})[:16]}"
         return f"{type(self).__name__}({settings}) in {self.graph_options['dtype']}"
 
     @property

@@ -68,6 +68,9 @@ class Walk2Vec(Encoder):
         labels = [s if isinstance(s, str) else f"start{k}" for k, s in enumerate(self.starts)]
         return [f"{label}_{pair}" for label in labels for pair in pair_names(self.walk_length)]
 
+    def walk_parameters(self) -> list[nn.Parameter]:
+        return list(self.learned_starts.parameters())
+
     def _measure(self, graph: Graph) -> tuple[None, Tensor]:
         tied = degree_starts(graph, max_ties=self.max_ties)
         # The walks from the least degree also set the noise floor, so they are always made.

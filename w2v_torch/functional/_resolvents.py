@@ -1,0 +1,115 @@
+"""Generating functions of a walk at chosen nodes ``j``, for complex ``z``:
+
+``returns(z) = sum_t z^t P(at j after t steps | started at j)``, and ``visits(z)``, the same from a
+uniform start.
+"""
+
+from collections.abc import Iterator
+from functools import partial
+from itertools import islice, pairwise
+
+import numpy as np
+import scipy.sparse
+import torch
+from scipy.sparse.linalg import splu
+from torch import Tensor
+
+from ..graph import Graph, SparseMatrix
+from ..graph.stacks import walk_from_nodes
+from ..graph.tiles import Tile
+from ._metrics import safe_sqrt
+
+
+class ChebyshevSeries:
+    """Both functions from ``count`` Chebyshev moments of ``N``, on the sparse product.
+
+    About ``sqrt(n)`` moments describe ``n`` steps, and far fewer do on a graph that mixes fast.
+    The stationary mode is left out of the moments and added back exactly.
+    """
+
+    def __init__(self, graph: Graph, nodes: Tensor, count: int) -> None:
+        kernel = partial(_return_moments, count)
+        returns = walk_from_nodes(
+            kernel, graph.normalized, graph.safe_degree, graph.components, nodes
+        )
+        root = graph.safe_degree.sqrt()
+        uniform = 1 / graph.sizes[graph.batch].to(graph.dtype)
+        walk = _chebyshev(graph.normalized, ((uniform - graph.stationary) / root)[:, None])
+        visits = torch.cat([x[nodes] for x in islice(walk, count)], 1) * root[nodes, None]
+        self.moments = torch.stack([returns, visits]).double()
+        limit = graph.stationary[nodes].double()
+        self.limits = torch.stack([limit / graph.reach[nodes], limit])
+
+    def __call__(self, z: Tensor, taper: float | None = None) -> Tensor:
+        """``[2, len(nodes), len(z)]``; with ``taper``, the moments fade out by that order."""
+        order = torch.arange(self.moments.shape[2], device=z.device, dtype=torch.float64)[:, None]
+        root = (1 - z * z).sqrt()
+        terms = (order * (z / (1 + root)).log()).exp() * (1 + order.sign()) / root
+        if taper is not None:
+            terms = terms * torch.exp(-18 * (order / taper) ** 6)
+        series = torch.complex(self.moments @ terms.real, self.moments @ terms.imag)
+        return series + self.limits[..., None] / (1 - z)
+
+
+def factored_resolvents(graph: Graph, nodes: Tensor, z: Tensor) -> Tensor:
+    """Like :class:`ChebyshevSeries`, from one sparse LU factorisation for each ``z``.
+
+    The cost does not grow with the number of steps, but only thin graphs factor cheaply.
+    """
+    size, index = graph.num_nodes, nodes.cpu().numpy()
+    entries = (
+        graph.weight.double().cpu().numpy(),
+        (graph.row.cpu().numpy(), graph.col.cpu().numpy()),
+    )
+    adjacency = scipy.sparse.csc_array(entries, (size, size))
+    degree = adjacency.sum(1)
+    degree[degree == 0] = 1
+    uniform = 1 / graph.sizes[graph.batch].cpu().numpy()
+    out = np.empty((2, len(index), len(z)), complex)
+    for point, value in enumerate(z.tolist()):
+        system = scipy.sparse.diags_array(degree).tocsc() - value * adjacency
+        factors = splu(system, "MMD_AT_PLUS_A", 0, options={"SymmetricMode": True})
+        out[1, :, point] = factors.solve(uniform.astype(complex))[index]
+        out[0, :, point] = _inverse_diagonal(factors, index)
+    return torch.from_numpy(out * degree[index, None]).to(graph.device)
+
+
+def _inverse_diagonal(factors: scipy.sparse.linalg.SuperLU, index: np.ndarray) -> np.ndarray:
+    """For ``L D L^T``, entry ``j`` of the inverse is ``sum (L^-1 e_j)^2 / D``.
+
+    ``L^-1 e_j`` lives on the path from ``j`` to the root of the elimination tree, so the
+    triangular solve needs only the union of those paths.
+    """
+    lower, place = factors.L, factors.perm_c[index]
+    lower.sort_indices()
+    has_parent = np.diff(lower.indptr) > 1
+    parent = lower.indices[lower.indptr[:-1] + has_parent]
+    needed, front = np.zeros(len(parent), bool), place
+    while len(front):
+        needed[front] = True
+        front = np.unique(parent[front][~needed[parent[front]]])
+    rows = np.flatnonzero(needed)
+    units = (rows[:, None] == place).astype(complex)
+    paths = scipy.sparse.linalg.spsolve_triangular(lower[:, rows][rows], units, unit_diagonal=True)
+    return (paths**2 / factors.U.diagonal()[rows, None]).sum(0)
+
+
+def _chebyshev(matrix: SparseMatrix, start: Tensor) -> Iterator[Tensor]:
+    """``T_k(matrix) @ start`` for ``k = 0, 1, ...``."""
+    twice = SparseMatrix(matrix.pattern, 2 * matrix.value, matrix.symmetric)
+    yield start
+    previous, current = start, matrix @ start
+    while True:
+        yield current
+        previous, current = current, (twice @ current) - previous
+
+
+def _return_moments(count: int, tile: Tile) -> Tensor:
+    """``2 T_a T_b = T_(a+b) + T_(a-b)`` gives two moments for each product."""
+    stationary = safe_sqrt(tile.degree / tile.degree.sum(1, keepdim=True))
+    start = tile.start - stationary * (stationary * tile.start).sum(1, keepdim=True)
+    products = []
+    for previous, current in islice(pairwise(_chebyshev(tile.matrix, start)), (count + 1) // 2):
+        products += [(previous * previous).sum(1), (previous * current).sum(1)]
+    pairs = torch.stack(products, 2).unflatten(2, (-1, 2))
+    return (2 * pairs - pairs[:, :, :1]).flatten(2)[..., :count]
