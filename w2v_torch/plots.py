@@ -70,7 +70,7 @@ def figure_of(axes: Axes) -> Figure:
 
 
 def plot_coverage(
-    curve: "CoverageCurve", simulated: Mapping[int, float] | None = None, title: str = ""
+    curve: "CoverageCurve", simulated: Mapping[int, float] | None = None, title: object = ""
 ) -> Figure:
     """``S(n)``, beside the cavity method's line ``B n`` and any ``simulated`` values."""
     axes, shown = new_axes(), curve.steps > 0

@@ -60,6 +60,7 @@ def test_spellings_of_weights(read, content):
 
 
 def test_names_stay_as_typed(read):
+    assert set(read("a,\u00e9\nb,e\u0301\n")) == {("a", "\u00e9"), ("b", "\u00e9")}
     assert set(read("007,7\n7,1000000000000\n")) == {("007", "7"), ("1000000000000", "7")}
     assert set(read('NA,null\nnull,"Doe, J"\n')) == {("NA", "null"), ("Doe, J", "null")}
     assert set(read("NA 1\n1 2\n2 3\n")) == {("1", "NA"), ("1", "2"), ("2", "3")}
@@ -110,6 +111,7 @@ def test_an_ambiguous_file_names_the_flag_that_settles_it(read, content, message
     [
         ("", "no rows"),
         ("source,target\n", "no edges"),
+        ("source,weight\na,1\nb,2\n", "two node columns"),
         ("1 2\n2 3\n3", "line 3 does not name two nodes"),
         ("1 2 1\n2 3 1\n3 4", "line 3: there is no weight"),
         ("1 2 1\n2 3 nan\n", "line 2: .*not a finite number"),

@@ -80,3 +80,13 @@ def test_bad_fold_files(tmp_path, content, message):
     (tmp_path / "folds.json").write_text(content)
     with pytest.raises(ValueError, match=message):
         read_folds(tmp_path / "folds.json", 3)
+
+
+@pytest.mark.parametrize("separator", ["\t", ";", " "])
+def test_other_separators_and_blank_lines(toy, separator):
+    expected, path = read_graphs(toy), toy / "TOY_A.txt"
+    path.write_text(path.read_text().replace(", ", separator).replace("\n", ",\n \n"))
+    assert all(
+        torch.equal(a.edge_index, b.edge_index)
+        for a, b in zip(expected, read_graphs(toy), strict=True)
+    )

@@ -9,6 +9,12 @@ from importlib.metadata import version
 from . import coverage, embed, evaluate
 
 COMMANDS = {"embed": embed, "evaluate": evaluate, "coverage": coverage}
+TRAINING_COMMANDS = {
+    "fit": "Train a model with Lightning.",
+    "validate": "Score a checkpoint on the validation part.",
+    "test": "Score a checkpoint on the test part.",
+    "predict": "Write a checkpoint's prediction for every graph.",
+}
 
 
 def main(argv: Sequence[str] | None = None) -> None:
@@ -19,11 +25,19 @@ def main(argv: Sequence[str] | None = None) -> None:
         command.add_arguments(
             commands.add_parser(name, help=command.__doc__, description=command.__doc__)
         )
-    arguments = parser.parse_args(argv)
+    for name, purpose in TRAINING_COMMANDS.items():
+        commands.add_parser(name, help=purpose)
+    words = sys.argv[1:] if argv is None else argv
     try:
         with warnings.catch_warnings():
             warnings.showwarning = lambda text, *_: print(f"w2v: warning: {text}", file=sys.stderr)
-            COMMANDS[arguments.command].run(arguments)
+            if words and words[0] in TRAINING_COMMANDS:
+                from ..training import cli
+
+                cli.main(argv)
+            else:
+                arguments = parser.parse_args(words)
+                COMMANDS[arguments.command].run(arguments)
     except BrokenPipeError:
         sys.exit(141)
     except (ValueError, OSError, MemoryError) as error:

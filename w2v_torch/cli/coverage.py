@@ -66,7 +66,7 @@ def run(arguments: Namespace) -> None:
         from ..plots import plot_coverage, save_figure
 
         simulated = {row["steps"]: row["simulated"] for row in rows if "simulated" in row}
-        save_figure(plot_coverage(curve, simulated, arguments.input[0]), arguments.plot)
+        save_figure(plot_coverage(curve, simulated, graphs.names[0]), arguments.plot)
     print(json.dumps(report) if arguments.json else _as_text(report, curve.steps[-1]))
 
 

@@ -3,6 +3,7 @@
 import json
 import math
 from argparse import ArgumentParser, Namespace
+from pathlib import Path
 
 from . import options
 
@@ -42,7 +43,9 @@ def run(arguments: Namespace) -> None:
     if arguments.plot:
         from .. import plots
 
-        figure = plots.plot_embedding(embedder.fit_transform(measured), labels, arguments.input[0])
+        figure = plots.plot_embedding(
+            embedder.fit_transform(measured), labels, Path(arguments.input[0]).name
+        )
         plots.save_figure(figure, arguments.plot)
 
     report: dict[str, object] = {"graphs": len(graphs), "folds": len(scores.accuracy)}

@@ -9,7 +9,7 @@ from torch import Tensor
 
 from .._checks import check_choice, check_count, check_number
 from ..graph import Graph, GraphLike, GraphOptions, as_graph, full_precision
-from ..graph.segments import boundaries, reduce_by
+from ..graph.segments import boundaries, reduce_by, sort_within
 from ..graph.stacks import walk_from_nodes
 from ..graph.tiles import Tile
 
@@ -96,7 +96,7 @@ def degree_starts(
     batch = as_graph(graph, **options)
     owner, count = batch.batch, batch.num_graphs
     degree = batch.degree.detach().double()
-    ordered = degree[_sort_within(degree, owner)]
+    ordered = degree[sort_within(degree, owner)]
     first, size = batch.ptr[owner], batch.sizes[owner]
     targets = [
         ordered[first + size - 1],
@@ -121,16 +121,11 @@ def _normalize(graph: Graph, score: Tensor) -> Tensor:
     return (score / graph.sum_nodes(score.double())[graph.batch]).to(score.dtype)
 
 
-def _sort_within(values: Tensor, owner: Tensor) -> Tensor:
-    order = values.argsort()
-    return order[owner[order].argsort(stable=True)]
-
-
 def _narrow(graph: Graph, tied: Tensor, max_ties: int) -> Tensor:
     rank = pagerank(replace(graph, weight=graph.weight.detach().double()))
     node, statistic = tied.nonzero().T
     group, key = graph.batch[node] * tied.shape[1] + statistic, rank[node]
-    order = _sort_within(-key, group)
+    order = sort_within(-key, group)
     ptr = boundaries(group[order], graph.num_graphs * tied.shape[1])
     last_kept = torch.minimum(ptr[:-1] + max_ties, ptr[1:]) - 1
     # float32 weights that were merged in another order differ by this much.

@@ -12,6 +12,8 @@ from ..graph.stacks import walk_from_nodes
 from ..graph.tiles import Tile
 from ._inputs import Nodes, node_indices, promoted_by, start_columns
 
+TINY = 96
+
 
 @full_precision
 def walk_distributions(
@@ -59,9 +61,23 @@ def return_probabilities(
 
 def returns_along_edges(graph: Graph, walk_length: int, nodes: Tensor | None = None) -> Tensor:
     """Return probabilities of a walker that is lost at a sink: the diagonals of ``N^t``."""
+    if graph.num_nodes <= TINY and graph.weight.is_cpu:
+        returns = _returns_by_doubling(graph, walk_length)
+        return returns if nodes is None else returns[nodes]
     kernel = partial(_returns, walk_length)
     parts = graph.batch, graph.num_graphs
     return walk_from_nodes(kernel, graph.normalized, graph.degree, parts, nodes)
+
+
+def _returns_by_doubling(graph: Graph, length: int) -> Tensor:
+    """On a single molecule only the number of calls matters, and dense powers need the fewest."""
+    adjacency = graph.weight.new_zeros(1, graph.num_nodes, graph.num_nodes)
+    adjacency[0].index_put_((graph.row, graph.col), graph.weight)
+    degree = adjacency.sum(2, keepdim=True)
+    powers = adjacency / (degree + (degree == 0))
+    while len(powers) < length:
+        powers = torch.cat([powers, powers[: length - len(powers)] @ powers[-1]])
+    return powers.diagonal(0, 1, 2).T.contiguous()
 
 
 def _returns(length: int, tile: Tile) -> Tensor:

@@ -23,7 +23,7 @@ class Graph:
         ptr: ``[G + 1]``; graph ``g`` owns nodes ``ptr[g]`` to ``ptr[g + 1] - 1``.
         num_nodes: ``N``.
         directed: If false, every edge is stored both ways with the same weight.
-        x: ``[N, F]`` node features, where they were asked for and present.
+        x, edge_attr: ``[N, F]`` and ``[E, H]`` features, where they were asked for and present.
     """
 
     row: Tensor
@@ -33,6 +33,7 @@ class Graph:
     num_nodes: int
     directed: bool = False
     x: Tensor | None = None
+    edge_attr: Tensor | None = None
 
     @property
     def num_graphs(self) -> int:
@@ -133,7 +134,8 @@ class Graph:
         shift = (ptr[:-1] - first).repeat_interleave(edge_counts)
         row, col = self.row[edges] + shift, self.col[edges] + shift
         x = None if self.x is None else self.x[nodes]
-        return Graph(row, col, self.weight[edges], ptr, len(nodes), self.directed, x)
+        edge_attr = None if self.edge_attr is None else self.edge_attr[edges]
+        return Graph(row, col, self.weight[edges], ptr, len(nodes), self.directed, x, edge_attr)
 
     def with_sink_loops(self) -> "Graph":
         """This graph with a self-loop on every node that has no way out."""
@@ -142,7 +144,8 @@ class Graph:
             return self
         row, order = torch.cat([self.row, nodes]).sort(stable=True)
         weight = torch.cat([self.weight, self.weight.new_ones(len(nodes))])
-        return replace(self, row=row, col=torch.cat([self.col, nodes])[order], weight=weight[order])
+        col = torch.cat([self.col, nodes])[order]
+        return replace(self, row=row, col=col, weight=weight[order], edge_attr=None)
 
 
 def _components_around_giant(matrix: csr_array) -> tuple[int, np.ndarray]:

@@ -10,6 +10,7 @@ import torch
 from torch import Tensor
 
 from .batch import Graph
+from .features import align_edge_features, join_features
 from .forms import Edges, GraphLike, is_graph, read_edges, with_weight
 from .segments import sum_by
 
@@ -29,7 +30,7 @@ class GraphOptions(TypedDict, total=False):
         weight: The networkx attribute that holds weights; None ignores any input's weights.
         dtype: Pass ``torch.float64`` to compute in it whatever the weights are.
         device: Where to compute. By default, where the input is.
-        keep_x: Carry node features along.
+        keep: Which of ``"x"`` and ``"edge_attr"`` to carry along.
     """
 
     edge_weight: Tensor | None
@@ -39,7 +40,7 @@ class GraphOptions(TypedDict, total=False):
     weight: str | None
     dtype: torch.dtype | None
     device: torch.device | str | None
-    keep_x: bool
+    keep: tuple[str, ...]
 
 
 def as_graph(graph: GraphLike, **options: Unpack[GraphOptions]) -> Graph:
@@ -78,7 +79,7 @@ def as_sequence(graphs: GraphLike, **options: Unpack[GraphOptions]) -> Sequence[
 
 def _satisfies(graph: Graph, options: GraphOptions) -> bool:
     return (
-        options.keys() <= {"directed", "weight", "dtype", "device", "keep_x"}
+        options.keys() <= {"directed", "weight", "dtype", "device", "keep"}
         and options.get("weight", "weight") is not None
         and (options.get("directed", True) or not graph.directed)
         and options.get("dtype") in (None, torch.float32, graph.dtype)
@@ -140,7 +141,7 @@ def _build(parts: list[Edges], options: GraphOptions) -> Graph:
         raise ValueError(f"{sizes[-1]:,} nodes exceed the limit of {MAX_NODES:,}; renumber them")
     ptr = torch.tensor(sizes, device=device)
 
-    weight = None
+    stored, weight = parts, None
     if any(part.weight is not None for part in parts):
         parts = [_with_unit_weights(part) if part.weight is None else part for part in parts]
         weight = _cat([part.weight.to(device, dtype) for part in parts if part.weight is not None])
@@ -156,7 +157,14 @@ def _build(parts: list[Edges], options: GraphOptions) -> Graph:
     graph = Graph(row, col, weight, ptr, sizes[-1], directed)
     if any(len(part.sizes) > 1 for part in parts):
         _check_disjoint(graph, parts)
-    return replace(graph, x=_join_features(parts, graph)) if options.get("keep_x") else graph
+    if "x" in options.get("keep", ()):
+        graph = replace(graph, x=join_features(stored, "x", graph))
+    if "edge_attr" in options.get("keep", ()):
+        features = join_features(stored, "edge_attr", graph)
+        if features is not None:
+            aligned = align_edge_features(graph, _join_indices(stored, ptr), features)
+            graph = replace(graph, edge_attr=aligned)
+    return graph
 
 
 def _cat(tensors: list[Tensor], dim: int = 0) -> Tensor:
@@ -217,31 +225,6 @@ def _check_disjoint(graph: Graph, parts: list[Edges]) -> None:
     if len(crossing):
         number = _graph_of(crossing[0], parts)
         raise ValueError(f"graph {number}: a node index is out of range and joins another graph")
-
-
-def _join_features(parts: list[Edges], graph: Graph) -> Tensor | None:
-    tables: list[Tensor] = []
-    if all(part.x is None for part in parts):
-        return None
-    for part in parts:
-        count = sum(part.sizes)
-        if count and (part.x is None or len(part.x) != count):
-            raise ValueError(
-                f"graph {part.first}: x must have one row for each of its {count} nodes"
-            )
-        if count and part.x is not None:
-            tables.append(part.x.to_dense().reshape(count, -1))
-            if (width := tables[-1].shape[1]) != tables[0].shape[1]:
-                raise ValueError(
-                    f"graph {part.first}: x has {width} columns, not {tables[0].shape[1]}"
-                )
-    if not tables:
-        return None
-    x = _cat(tables).to(graph.device, graph.dtype)
-    if not x.isfinite().all():
-        number = _graph_of((~x.isfinite()).nonzero()[0, 0], parts)
-        raise ValueError(f"graph {number}: x holds NaN or infinite values")
-    return x
 
 
 def _sorted(keys: Tensor) -> Tensor:

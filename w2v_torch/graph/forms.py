@@ -25,6 +25,7 @@ class Edges(NamedTuple):
     weight: Tensor | None
     sizes: list[int]
     x: Tensor | None = None
+    edge_attr: Tensor | None = None
     double: bool = False  # only float64 weights from torch select float64
     first: int = 0  # where it stood in the caller's collection, for error messages
 
@@ -48,7 +49,9 @@ def read_edges(item: GraphLike, weight: str | None, num_nodes: int | None = None
         edges = _from_pyg(item)
     elif isinstance(item, Graph):
         index = torch.stack([item.row, item.col])
-        edges = Edges(index, item.weight, item.sizes.tolist(), item.x, _is_double(item.weight))
+        edges = Edges(
+            index, item.weight, item.sizes.tolist(), item.x, item.edge_attr, _is_double(item.weight)
+        )
     elif hasattr(type(item), "is_multigraph"):
         edges = _from_networkx(item, weight)
     elif not is_graph(item):
@@ -64,9 +67,9 @@ def read_edges(item: GraphLike, weight: str | None, num_nodes: int | None = None
     else:
         edges = _from_matrix(item)
     if weight is None and edges.weight is not None:
-        return edges._replace(
-            edge_index=edges.edge_index[:, edges.weight != 0], weight=None, double=False
-        )
+        kept = edges.weight != 0
+        attributes = None if edges.edge_attr is None else edges.edge_attr[kept]
+        return Edges(edges.edge_index[:, kept], None, edges.sizes, edges.x, attributes)
     return edges
 
 
@@ -118,7 +121,7 @@ def _from_pyg(data: Any) -> Edges:
             raise ValueError("edge_index must be an integer tensor of shape [2, num_edges]")
         plain = index if type(index) is Tensor else index.as_subclass(Tensor)
         size = store.get("num_nodes") or data.num_nodes or 0
-        edges = Edges(plain.long(), None, [int(size)], store.get("x"))
+        edges = Edges(plain.long(), None, [int(size)], store.get("x"), store.get("edge_attr"))
     if "ptr" in store:
         edges = edges._replace(sizes=store["ptr"].diff().tolist())
     return edges if weight is None else with_weight(edges, weight)

@@ -30,6 +30,12 @@ def rank_within(ids: Tensor, count: int) -> tuple[Tensor, Tensor]:
     return rank, sizes
 
 
+def sort_within(values: Tensor, ids: Tensor) -> Tensor:
+    """The order that sorts by ``ids``, and then by ``values``."""
+    order = values.argsort()
+    return order[ids[order].argsort(stable=True)]
+
+
 def sum_by(values: Tensor, ids: Tensor, count: int) -> Tensor:
     """Sum the rows of ``values`` that share an id: ``[K, *] -> [count, *]``."""
     return values.new_zeros(count, *values.shape[1:]).index_add(0, ids, values)

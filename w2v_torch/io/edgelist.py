@@ -132,7 +132,9 @@ def _end_columns(cells: pd.DataFrame, header: list[str] | None, options: ReadOpt
     if _named(SOURCE, header) and _named(TARGET, header):
         return [_named(SOURCE, header)[0], _named(TARGET, header)[0]]
     free = [k for k in cells if header[k] and not _matches(WEIGHT, header[k])]
-    return next(ends[:2] for ends in (_named(ENDPOINT, header), free, [0, 1]) if len(ends) >= 2)
+    if len(free) < 2:
+        raise ValueError(f"the header {header} does not name two node columns; pass --columns")
+    return named[:2] if len(named := _named(ENDPOINT, header)) >= 2 else free[:2]
 
 
 def _weight_column(

@@ -32,8 +32,10 @@ def _look_up(cells: pd.DataFrame, names: Sequence[str | int]) -> list[str]:
     key = known.apply(lambda mask: cells.loc[mask, mask.name].nunique()).idxmax()
     rows = cells[known[key]] if known[key].any() else cells
     others = [k for k in rows if k != key and (rows[k] != "").any()]
+    if len(others) > 1:
+        others = [k for k in others if cells[k].head(10).str.lower().isin(["class", "label"]).any()]
     if len(others) != 1:
-        raise ValueError("it must have two columns: each graph's name, and its class")
+        raise ValueError("it must have a column of graph names, and one headed 'class' or 'label'")
     rows = rows[[key, *others]].drop_duplicates()
     if (repeated := rows[key].duplicated()).any():
         raise ValueError(f"line {repeated.idxmax()} gives a graph a second, different class")

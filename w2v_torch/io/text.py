@@ -1,6 +1,7 @@
 """From a file to its text, within a size limit."""
 
 import gzip
+import unicodedata
 import zipfile
 import zlib
 from pathlib import Path
@@ -29,7 +30,8 @@ def read_text(path: Path | zipfile.Path, encoding: str = "utf-8") -> str:
         raise ValueError(f"--encoding {encoding} is not a known encoding") from None
     if "\0" in text:
         raise ValueError(advice)
-    return text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
+    text = unicodedata.normalize("NFC", text.removeprefix("\ufeff"))
+    return text.replace("\r\n", "\n").replace("\r", "\n")
 
 
 def check_declared_nodes(count: int) -> None:

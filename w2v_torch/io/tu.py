@@ -118,17 +118,19 @@ def read_tu(files: dict[str, Path | zipfile.Path], options: ReadOptions) -> Grap
 
 
 def _numbers(text: str, integers: bool) -> np.ndarray:
-    if not text.strip():
+    if not text.strip(" \t\n,;"):
         raise ValueError("it is empty")
-    stream = io.StringIO(text.rstrip())
-    frame = pd.read_csv(
-        stream, header=None, skipinitialspace=True, skip_blank_lines=False, low_memory=False
-    )
+    stream = io.StringIO(text.replace(",", " ").replace(";", " "))
+    width = len(next(line for line in stream if line.strip()).split())
+    stream.seek(0)
+    blanks = {"skip_blank_lines": False, "keep_default_na": False, "na_values": [""]}
+    frame = pd.read_csv(stream, sep=r"\s+", names=range(width), low_memory=False, **blanks)
+    frame = frame.dropna(how="all")
     values = frame.apply(pd.to_numeric, errors="coerce").to_numpy()
     wrong = ~np.isfinite(values) | (integers and values != values.round())
     if wrong.any():
-        expected = f"{values.shape[1]} comma-separated {'integers' if integers else 'numbers'}"
-        raise ValueError(f"line {wrong.any(1).argmax() + 1}: expected {expected}; is it cut short?")
+        line, kind = frame.index[wrong.any(1).argmax()] + 1, "integers" if integers else "numbers"
+        raise ValueError(f"line {line}: expected {width} {kind}; is the file cut short?")
     return values.astype(np.int64) if integers else values
 
 

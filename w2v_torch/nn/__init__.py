@@ -1,9 +1,12 @@
 """Torch modules. An encoder maps any graph input to ``[G, out_channels]``."""
 
 from .cavity import Cavity
+from .concat import Concat
 from .encoder import Encoder, NotFittedError
+from .learned_walk import LearnedWalk
 from .lista import LISTA, CodingReport
 from .measurements import Measurements
+from .steering import LearnedStart, Reweighted
 from .walk2vec import Walk2Vec
 from .walk2vec_sc import Walk2VecSC
 
@@ -19,9 +22,13 @@ __all__ = [
     "LISTA",
     "Cavity",
     "CodingReport",
+    "Concat",
     "Encoder",
+    "LearnedStart",
+    "LearnedWalk",
     "Measurements",
     "NotFittedError",
+    "Reweighted",
     "Walk2Vec",
     "Walk2VecSC",
 ]

@@ -81,9 +81,9 @@ class Cavity(Encoder):
         """``[N, Z]`` escape probabilities."""
         return self.measure(graph, **options).nodes
 
-    def _measure(self, graph: Graph) -> tuple[Tensor, Tensor]:
+    def _measure(self, graph: Graph) -> Measurements:
         solution = self.solve(graph)
-        return solution.escape, solution.prefactor
+        return self.measured(graph, solution.escape, solution.prefactor)
 
     def _readout(self, measured: Measurements) -> Tensor:
         escape, ptr = measured.nodes, measured.ptr

@@ -58,10 +58,17 @@ def describe(value: Any) -> Any:
 def rebuild(description: Any) -> Any:
     """The inverse of :func:`describe`. Modules come back unfitted."""
     if isinstance(description, Mapping):
-        name = description["class_path"].removeprefix("w2v_torch.nn.")
+        name = str(description.get("class_path")).removeprefix("w2v_torch.nn.")
         if name not in Configured.registry:
-            raise ValueError(f"{description['class_path']} is not one of w2v_torch's modules")
+            raise ValueError(f"class_path {name} is not one of w2v_torch's modules")
         arguments = description.get("init_args", {})
+        known = {
+            "class_path",
+            "init_args",
+            *inspect.signature(Configured.registry[name]).parameters,
+        }
+        if unknown := ({*description} - {"class_path", "init_args"}) | ({*arguments} - known):
+            raise ValueError(f"{name} does not take the key {min(unknown)!r}")
         return Configured.registry[name](**{key: rebuild(item) for key, item in arguments.items()})
     if isinstance(description, list):
         return tuple(rebuild(item) for item in description)

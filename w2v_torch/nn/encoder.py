@@ -54,6 +54,11 @@ class Encoder(Configured):
     def out_channels(self) -> int:
         return len(self.feature_names())
 
+    @property
+    def node_channels(self) -> int:
+        """The width of :meth:`node_features`; zero if there are none."""
+        return 0
+
     def feature_names(self) -> list[str]:
         """A readable name for each output column."""
         raise NotImplementedError
@@ -72,13 +77,22 @@ class Encoder(Configured):
             if measured.source != self.source:
                 raise ValueError(f"these are measurements of {measured.source}, not {self.source}")
             return measured.to(self.fitted.device)
-        batch = self.convert(graph, **options)
-        nodes, graphs = self._measure(batch)
+        return self._measure(self.convert(graph, **options))
+
+    def measured(
+        self,
+        graph: Graph,
+        nodes: Tensor | None = None,
+        graphs: Tensor | None = None,
+        parts: tuple[Measurements, ...] = (),
+    ) -> Measurements:
+        """Package what was found on ``graph``."""
         return Measurements(
-            batch.weight.new_empty(batch.num_nodes, 0) if nodes is None else nodes,
-            batch.weight.new_empty(batch.num_graphs, 0) if graphs is None else graphs,
-            batch.sizes,
+            graph.weight.new_empty(graph.num_nodes, 0) if nodes is None else nodes,
+            graph.weight.new_empty(graph.num_graphs, 0) if graphs is None else graphs,
+            graph.sizes,
             self.source,
+            parts,
         )
 
     def measure_batches(
@@ -104,16 +118,32 @@ class Encoder(Configured):
     @torch.no_grad()
     def fit(self, graphs: GraphLike, *, seed: int = 0) -> Self:
         """Fit, without labels, on a random sample of ``graphs`` whose size is bounded."""
+        if type(self)._fit is not Encoder._fit:
+            generator = torch.Generator().manual_seed(seed)
+            self._fit(self.sample(graphs, generator), generator)
+        self.fitted.fill_(1)
+        return self
+
+    def sample(self, graphs: GraphLike, generator: torch.Generator) -> Measurements:
+        """Measure enough random graphs to estimate scales and a dictionary, and no more."""
         graphs = self.as_sequence(graphs)
         if len(graphs) == 0:
             raise ValueError(f"{type(self).__name__} cannot be fitted on no graphs")
-        generator = torch.Generator().manual_seed(seed)
         order = torch.randperm(len(graphs), generator=generator).tolist()
-        if type(self)._fit is not Encoder._fit:
-            sample = Measurements.join(_take_sample(self.measure_batches(graphs, order)))
-            self._fit(sample, generator)
-        self.fitted.fill_(1)
-        return self
+        taken: list[Measurements] = []
+        nodes = 0
+        for item in (
+            one for batch in self.measure_batches(graphs, order) for one in batch.unbind()
+        ):
+            taken.append(item)
+            nodes += len(item.nodes)
+            if (len(taken) >= 64 and nodes >= 20_000) or len(taken) >= 4096 or nodes >= 100_000:
+                break
+        return Measurements.join(taken)
+
+    def node_features(self, graph: GraphLike, **options: Unpack[GraphOptions]) -> Tensor:
+        """``[N, node_channels]``, for use inside a GNN."""
+        raise ValueError(f"{type(self).__name__} does not work node by node")
 
     def check_fitted(self) -> None:
         if self.needs_fit and not self.is_fitted:
@@ -123,6 +153,16 @@ class Encoder(Configured):
     def walk_parameters(self) -> list[nn.Parameter]:
         """The parameters that steer the walks themselves; with any, measurements soon go stale."""
         return []
+
+    @property
+    def has_fixed_walks(self) -> bool:
+        """Whether measurements stay valid while the encoder is trained."""
+        return not self.walk_parameters()
+
+    @property
+    def keeps(self) -> tuple[str, ...]:
+        """Which of ``"x"`` and ``"edge_attr"`` the encoder reads."""
+        return ()
 
     @property
     def source(self) -> str:
@@ -138,6 +178,7 @@ class Encoder(Configured):
         return {
             "directed": self.directed,
             "weight": self.weight,
+            "keep": self.keeps,
             "device": self.fitted.device,
             "dtype": torch.float64 if self.fitted.dtype == torch.float64 else torch.float32,
         }
@@ -152,8 +193,7 @@ class Encoder(Configured):
             return graphs.unbind()
         return as_sequence(graphs, **self.graph_options)
 
-    def _measure(self, graph: Graph) -> tuple[Tensor | None, Tensor | None]:
-        """The ``nodes`` and ``graphs`` of :class:`Measurements`."""
+    def _measure(self, graph: Graph) -> Measurements:
         raise NotImplementedError
 
     def _readout(self, measured: Measurements) -> Tensor:
@@ -166,16 +206,3 @@ class Encoder(Configured):
 def _is_measured(graph: object) -> bool:
     first = graph[0] if isinstance(graph, list | tuple) and graph else graph
     return isinstance(first, Measurements)
-
-
-def _take_sample(batches: Iterable[Measurements]) -> list[Measurements]:
-    """Enough graphs and enough nodes to estimate scales and a dictionary, and no more."""
-    sample: list[Measurements] = []
-    nodes = 0
-    for batch in batches:
-        for item in batch.unbind():
-            sample.append(item)
-            nodes += len(item.nodes)
-            if (len(sample) >= 64 and nodes >= 20_000) or len(sample) >= 4096 or nodes >= 100_000:
-                return sample
-    return sample

@@ -68,10 +68,18 @@ class Walk2Vec(Encoder):
         labels = [s if isinstance(s, str) else f"start{k}" for k, s in enumerate(self.starts)]
         return [f"{label}_{pair}" for label in labels for pair in pair_names(self.walk_length)]
 
+    @property
+    def has_fixed_walks(self) -> bool:
+        return not any(map(callable, self.starts))
+
+    @property
+    def keeps(self) -> tuple[str, ...]:
+        return () if self.has_fixed_walks else ("x",)
+
     def walk_parameters(self) -> list[nn.Parameter]:
         return list(self.learned_starts.parameters())
 
-    def _measure(self, graph: Graph) -> tuple[None, Tensor]:
+    def _measure(self, graph: Graph) -> Measurements:
         tied = degree_starts(graph, max_ties=self.max_ties)
         # The walks from the least degree also set the noise floor, so they are always made.
         tied &= tied.new_tensor([s in self.starts or s == "min_degree" for s in DEGREE_STARTS])
@@ -100,7 +108,7 @@ class Walk2Vec(Encoder):
         if self.rescale:
             floor = noise_floor(walks, boundaries(owner, graph.num_graphs))
             features = log_distances(features, floor[:, None])
-        return None, features.flatten(1)
+        return self.measured(graph, graphs=features.flatten(1))
 
     def _readout(self, measured: Measurements) -> Tensor:
         return self.standardize(measured.graphs)

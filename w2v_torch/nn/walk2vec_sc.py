@@ -69,7 +69,6 @@ class Walk2VecSC(Encoder):
 
     @property
     def node_channels(self) -> int:
-        """The width of :meth:`node_features`."""
         return self.num_atoms
 
     def feature_names(self) -> list[str]:
@@ -93,13 +92,13 @@ class Walk2VecSC(Encoder):
         rows = self.measure(graph, **options).nodes
         return self.whiten(rows[has_moved(rows)[:, 0]])
 
-    def _measure(self, graph: Graph) -> tuple[Tensor, None]:
+    def _measure(self, graph: Graph) -> Measurements:
         rows = node_walk_features(
             graph, self.walk_length, start=self.start, metric=self.metric, directed=self.directed
         )
         if self.rescale:
             rows = log_distances(rows, noise_floor(rows, graph.ptr)[graph.batch])
-        return rows, None
+        return self.measured(graph, rows)
 
     def _code(self, rows: Tensor) -> Tensor:
         return self.lista(self.whiten(rows) * has_moved(rows))

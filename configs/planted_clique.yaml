@@ -1,0 +1,20 @@
+# Detect a clique of 28 nodes in G(1000, 0.5), where linear methods need 31.6.
+model:
+  class_path: w2v_torch.training.GraphClassifier
+  init_args:
+    encoder: {class_path: w2v_torch.nn.LearnedWalk}
+    head: linear
+    lr: 0.01
+    encoder_lr: 0.01
+    lr_decay: 0.3
+data:
+  dataset:
+    families:
+      - {name: erdos_renyi, num_nodes: 1000, p: 0.5}
+      - {name: planted_clique, num_nodes: 1000, p: 0.5, clique_size: 28}
+    per_class: 1000
+  batch_size: 16
+trainer:
+  max_epochs: 2
+  gradient_clip_val: 1.0
+  default_root_dir: results/planted_clique

@@ -1,0 +1,60 @@
+"""How much of a walker's returning is owed to loops, which the cavity method leaves out."""
+
+from typing import Unpack
+
+import torch
+from torch import Tensor
+
+from .._checks import check_count
+from ..graph import GraphLike, GraphOptions, as_graph, full_precision
+from ..graph.segments import sum_by
+
+
+@full_precision
+def tree_return_probabilities(
+    graph: GraphLike, walk_length: int, **options: Unpack[GraphOptions]
+) -> Tensor:
+    """``[N, T]``: the chance of being back after ``1 .. T`` steps, having only retraced edges.
+
+    These are the coefficients of the cavity variance ``R(z)`` as a series in ``z``. They equal
+    :func:`return_probabilities` on a tree, and are zero at odd steps.
+    """
+    check_count("walk_length", walk_length)
+    batch = as_graph(graph, **options)
+    if batch.directed:
+        raise ValueError("the cavity method needs an undirected graph; drop directed=True")
+    once = (batch.row < batch.col).nonzero()[:, 0]
+    ends = torch.stack([batch.row[once], batch.col[once]])
+    there_and_back = batch.normalized.value[once].square()
+    # In powers of z^2, a variance is 1 / (1 - the sum of what the neighbours send).
+    edge_terms, node_terms = [torch.ones_like(there_and_back)], [torch.ones_like(batch.degree)]
+    edge_inputs: list[Tensor] = []
+    node_inputs: list[Tensor] = []
+    for order in range(1, walk_length // 2 + 1):
+        sent = (there_and_back * edge_terms[-1]).expand(2, -1)
+        node_inputs.append(sum_by(sent.flatten(), ends.flip(0).flatten(), batch.num_nodes))
+        node_terms.append(_next_term(node_inputs, node_terms))
+        if order < walk_length // 2:
+            edge_inputs.append(node_inputs[-1].take(ends) - sent.flip(0))
+            edge_terms.append(_next_term(edge_inputs, edge_terms))
+    zero = torch.zeros_like(batch.degree)
+    return torch.stack(
+        [zero if t % 2 else node_terms[t // 2] for t in range(1, walk_length + 1)], 1
+    )
+
+
+def loop_shares(returns: Tensor, tree_returns: Tensor) -> Tensor:
+    """``[N, T]`` in ``[0, 1]``: the returns that need a loop, as a share of all near that step.
+
+    A node on a cycle of ``t`` nodes has a positive share from step ``t`` on.
+    """
+    even = torch.cat([torch.ones_like(returns[:, :1]), returns[:, 1::2]], 1)
+    nearby = even[:, torch.arange(1, returns.shape[1] + 1) // 2]
+    return ((returns - tree_returns) / torch.where(nearby > 0, nearby, 1)).clamp(0, 1)
+
+
+def _next_term(inputs: list[Tensor], terms: list[Tensor]) -> Tensor:
+    total = inputs[-1]
+    for earlier, term in zip(inputs[-2::-1], terms[1:], strict=True):
+        total = total.addcmul(earlier, term)
+    return total

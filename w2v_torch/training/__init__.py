@@ -1,0 +1,14 @@
+"""Lightning modules, data and callbacks."""
+
+from .data import GraphDataModule
+from .dictionary import DictionaryLearner
+from .supervised import GraphClassifier, GraphRegressor
+from .writer import PredictionWriter
+
+__all__ = [
+    "DictionaryLearner",
+    "GraphClassifier",
+    "GraphDataModule",
+    "GraphRegressor",
+    "PredictionWriter",
+]
