@@ -79,10 +79,8 @@ def compare_with_frozen(label, modules, metric, epochs, lr_decay):
             trainer.fit(model, data)
             results.append(trainer.test(model, data, verbose=False)[0][metric])
     frozen, trained = np.reshape(results, (-1, 2)).T
-    print(
-        f"{label}: frozen {frozen.mean():.3f} {frozen.round(3)}, end to end {trained.mean():.3f} {trained.round(3)}",
-        flush=True,
-    )
+    for name, values in (("frozen", frozen), ("end to end", trained)):
+        print(f"{label}, {name}: {values.mean():.3f} {values.round(3)}", flush=True)
 
 
 def nci1(arguments):
