@@ -17,7 +17,7 @@ _HOMES = {
     "read_graphs": "io.read",
     "save_encoder": "io.models",
 }
-_SUBMODULES = ("functional", "generators", "nn", "training", "transforms")
+_SUBMODULES = ("explain", "functional", "generators", "nn", "training", "transforms")
 
 
 def __getattr__(name: str) -> Any:

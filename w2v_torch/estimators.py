@@ -37,7 +37,7 @@ class GraphEmbedder(TransformerMixin, BaseEstimator):
 
     def __init__(
         self,
-        encoder: Encoder | str = "walk2vec-sc",
+        encoder: Encoder | str = "profile",
         *,
         random_state: int | np.random.RandomState | None = 0,
         frozen: bool = False,

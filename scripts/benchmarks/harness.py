@@ -50,6 +50,7 @@ def run_cases(description, *functions):
 
 
 def seconds(function, *inputs):
+    time.sleep(0.2)  # lets the idle threads of the other side's BLAS stop spinning
     begin = time.perf_counter()
     function(*inputs)
     if torch.cuda.is_initialized():

@@ -40,6 +40,7 @@ MODELS = {
     "forest": lambda: GraphClassifier(small_coder(), frozen=True),
     "end to end": lambda: GraphClassifier(everything()),
     "gnn": lambda: GraphClassifier(small_coder(), gnn_layers=2, x_channels=2, edge_channels=1),
+    "default": lambda: GraphClassifier(),
     "regressor": lambda: GraphRegressor(small_coder()),
     "dictionary": lambda: DictionaryLearner(small_coder()),
 }

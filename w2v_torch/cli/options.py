@@ -11,8 +11,8 @@ if TYPE_CHECKING:
     from ..estimators import GraphEmbedder
     from ..io.parsed import GraphList
 
-ENCODER_NAMES = ("walk2vec", "walk2vec-sc", "cavity")
-DEFAULT_ENCODER = "walk2vec-sc"
+ENCODER_NAMES = ("profile", "walk2vec", "walk2vec-sc", "cavity")
+DEFAULT_ENCODER = "profile"
 
 
 def add_input(parser: ArgumentParser, description: str) -> None:
@@ -35,7 +35,8 @@ def add_encoder(parser: ArgumentParser) -> None:
     parser.add_argument("--labels", metavar="FILE", help="a table of file names and classes")
     group = parser.add_argument_group("encoder")
     group.add_argument("--encoder", choices=ENCODER_NAMES, help=f"default: {DEFAULT_ENCODER}")
-    group.add_argument("--walk-length", type=int, metavar="T", help="default: 15")
+    group.add_argument("--walk-length", type=int, metavar="T", help="steps in each walk")
+    group.add_argument("--use-x", action=BooleanOptionalAction, help="read node features (default)")
     group.add_argument("--directed", action="store_true", default=None, help="follow the arrows")
     group.add_argument("--model", metavar="FILE", help="use this fitted encoder as it is")
 
@@ -95,7 +96,7 @@ def embedder_and_input(arguments: Namespace) -> tuple["GraphEmbedder", "GraphLis
     from ..io.models import load_encoder
     from ..nn import ENCODERS
 
-    settings = {name: getattr(arguments, name) for name in ("walk_length", "directed")}
+    settings = {name: getattr(arguments, name) for name in ("walk_length", "use_x", "directed")}
     settings = {name: value for name, value in settings.items() if value is not None}
     if arguments.model is None:
         name = arguments.encoder or DEFAULT_ENCODER
@@ -104,7 +105,7 @@ def embedder_and_input(arguments: Namespace) -> tuple["GraphEmbedder", "GraphLis
             raise ValueError(f"--encoder {name} has no --{min(unknown).replace('_', '-')}")
         encoder.set_params(**settings)
     elif settings or arguments.encoder:
-        raise ValueError("--model fixes the encoder: drop --encoder, --walk-length and --directed")
+        raise ValueError("--model fixes the encoder: drop the other encoder flags")
     else:
         encoder = load_encoder(arguments.model)
     embedder = GraphEmbedder(

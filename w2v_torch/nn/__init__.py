@@ -1,16 +1,19 @@
 """Torch modules. An encoder maps any graph input to ``[G, out_channels]``."""
 
 from .cavity import Cavity
+from .coder import SparseCoder
 from .concat import Concat
 from .encoder import Encoder, NotFittedError
 from .learned_walk import LearnedWalk
 from .lista import LISTA, CodingReport
 from .measurements import Measurements
+from .profile import WalkProfile
 from .steering import LearnedStart, Reweighted
 from .walk2vec import Walk2Vec
 from .walk2vec_sc import Walk2VecSC
 
 ENCODERS: dict[str, type[Encoder]] = {
+    "profile": WalkProfile,
     "walk2vec": Walk2Vec,
     "walk2vec-sc": Walk2VecSC,
     "cavity": Cavity,
@@ -29,6 +32,8 @@ __all__ = [
     "Measurements",
     "NotFittedError",
     "Reweighted",
+    "SparseCoder",
     "Walk2Vec",
     "Walk2VecSC",
+    "WalkProfile",
 ]

@@ -1,6 +1,6 @@
 """Walk2Vec-SC: sparse codes of every node's walk, pooled."""
 
-from typing import Literal, Self, Unpack
+from typing import Literal, Self
 
 import torch
 from torch import Tensor
@@ -9,15 +9,15 @@ from .._checks import check_choice, check_number
 from ..functional import node_walk_features
 from ..functional.distances import MetricName, check_walk, pair_names
 from ..functional.scaling import has_moved, log_distances, noise_floor
-from ..graph import Graph, GraphLike, GraphOptions, full_precision
-from .encoder import Encoder
-from .lista import LISTA, CodingReport
+from ..graph import Graph
+from .coder import SparseCoder
+from .lista import LISTA
 from .measurements import Measurements
 from .pooling import Pool, Pooling
 from .scalers import Whiten
 
 
-class Walk2VecSC(Encoder):
+class Walk2VecSC(SparseCoder):
     """Walk2Vec-SC (Li, Campbell and Caceres 2017): ``forward(graph) -> [G, out_channels]``.
 
     Codes each row of :func:`~w2v_torch.functional.node_walk_features` with a :class:`LISTA`
@@ -32,7 +32,6 @@ class Walk2VecSC(Encoder):
         ridge: Whitening adds this fraction of the largest variance to all the others.
     """
 
-    needs_fit = True
     measure_params = ("walk_length", "start", "metric", "rescale")
 
     def __init__(
@@ -67,30 +66,11 @@ class Walk2VecSC(Encoder):
         """The paper's recipe: raw distances, the exact LASSO, and one pooling."""
         return cls(walk_length, num_layers=None, pooling=pooling, rescale=False)
 
-    @property
-    def node_channels(self) -> int:
-        return self.num_atoms
-
     def feature_names(self) -> list[str]:
         return list(self.pool.names)
 
-    @full_precision
-    def node_features(self, graph: GraphLike, **options: Unpack[GraphOptions]) -> Tensor:
-        """``[N, num_atoms]`` signed codes; zeros for an isolated node."""
-        self.check_fitted()
-        return self._code(self.measure(graph, **options).nodes)
-
-    @torch.no_grad()
-    def report(self, graph: GraphLike, **options: Unpack[GraphOptions]) -> CodingReport:
-        """Sparsity, dead atoms and reconstruction error on the nodes of ``graph``."""
-        return self.lista.report(self.coder_inputs(graph, **options))
-
-    @full_precision
-    def coder_inputs(self, graph: GraphLike, **options: Unpack[GraphOptions]) -> Tensor:
-        """What the LISTA layer sees: one row for each node that is not isolated."""
-        self.check_fitted()
-        rows = self.measure(graph, **options).nodes
-        return self.whiten(rows[has_moved(rows)[:, 0]])
+    def coder_input_names(self) -> list[str]:
+        return pair_names(self.walk_length)
 
     def _measure(self, graph: Graph) -> Measurements:
         rows = node_walk_features(
@@ -100,11 +80,11 @@ class Walk2VecSC(Encoder):
             rows = log_distances(rows, noise_floor(rows, graph.ptr)[graph.batch])
         return self.measured(graph, rows)
 
-    def _code(self, rows: Tensor) -> Tensor:
-        return self.lista(self.whiten(rows) * has_moved(rows))
+    def _condition(self, rows: Tensor) -> Tensor:
+        return self.whiten(rows) * has_moved(rows)
 
     def _readout(self, measured: Measurements) -> Tensor:
-        return self.pool(self._code(measured.nodes), measured.ptr)
+        return self.pool(self.lista(self._condition(measured.nodes)), measured.ptr)
 
     def _fit(self, sample: Measurements, generator: torch.Generator) -> None:
         rows = sample.nodes[has_moved(sample.nodes)[:, 0]]

@@ -9,7 +9,7 @@ from torch.utils.data import DistributedSampler
 
 from .._checks import check_choice, check_number
 from ..io.models import CHECKPOINT_KEY, VERSION, check_version
-from ..nn import ENCODERS, Concat, Encoder
+from ..nn import ENCODERS, Concat, Encoder, WalkProfile
 from ..nn.config import describe, rebuild
 from .cache import WalkCache
 
@@ -38,23 +38,29 @@ class EncoderModule(lightning.LightningModule):
         for name in ("lr", "lr_decay", "cache_gib"):
             check_number(name, settings[name])
         self.encoder = build_encoder(encoder)
-        try:
-            description = describe(self.encoder)
-        except ValueError:  # the user's own code, which they must pass again when loading
-            description = None
-        self.save_hyperparameters({"encoder": description, **settings})
         self.settings = settings
+        self._record_settings()
         self.cache = WalkCache(settings["cache_gib"] * 2**30)
         self.register_buffer("prepared", torch.tensor(False))
+
+    def setup(self, stage: str) -> None:
+        """A ``WalkProfile``'s shapes depend on ``x``, and must be final before optimisers exist."""
+        profiles = [m for m in self.encoder.modules() if isinstance(m, WalkProfile)]
+        if stage == "fit" and any(profile.x_channels is None for profile in profiles):
+            x = self._training_graphs()[0].x
+            for profile in profiles:
+                profile.size_for(0 if x is None else x.shape[1:].numel())
+            self._record_settings()
+            self._on_resize()
 
     def on_fit_start(self) -> None:
         """Fit whatever needs no gradient, on the whole training set, and share it among ranks."""
         if self.prepared:
             return
-        self.trainer.fit_loop.setup_data()
+        graphs = self._training_graphs()
         if self.trainer.is_global_zero:
             with torch.no_grad():
-                self._prepare(getattr(self.trainer.train_dataloader, "dataset", None))
+                self._prepare(graphs)
             self.prepared.fill_(True)
         if self.trainer.world_size > 1:
             state = {name: value.cpu() for name, value in self.state_dict().items()}
@@ -65,6 +71,23 @@ class EncoderModule(lightning.LightningModule):
 
     def on_load_checkpoint(self, checkpoint: dict[str, Any]) -> None:
         check_version("the checkpoint", checkpoint.get(CHECKPOINT_KEY, {}).get("version"))
+
+    def _record_settings(self) -> None:
+        try:
+            description = describe(self.encoder)
+        except ValueError:  # the user's own code, which they must pass again when loading
+            description = None
+        self.save_hyperparameters({"encoder": description, **self.settings})
+
+    def _training_graphs(self) -> Any:
+        self.trainer.fit_loop.setup_data()
+        graphs = getattr(self.trainer.train_dataloader, "dataset", None)
+        if not hasattr(graphs, "__len__"):
+            raise ValueError("training needs one DataLoader, over a dataset that has a length")
+        return graphs
+
+    def _on_resize(self) -> None:
+        pass
 
     def _prepare(self, graphs: Any) -> None:
         if not self.encoder.is_fitted:

@@ -90,7 +90,9 @@ class GraphDataModule(lightning.LightningDataModule):
         return self._loader(_Part(self.dataset, np.arange(len(self.dataset)), self.transform))
 
     def _loader(self, part: "_Part", sampler: DistributedSampler | None = None) -> DataLoader:
-        return DataLoader(part, batch_size=self.batch_size, sampler=sampler, num_workers=self.num_workers)
+        return DataLoader(
+            part, batch_size=self.batch_size, sampler=sampler, num_workers=self.num_workers
+        )
 
 
 class _Part(Dataset):

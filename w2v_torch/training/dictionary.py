@@ -7,18 +7,18 @@ from torch_geometric.data import Data
 from torchmetrics import MeanMetric
 
 from ..graph import GraphLike
-from ..nn import Walk2VecSC
+from ..nn import SparseCoder
 from .base import EncoderModule, EncoderSpec
 
 
 class DictionaryLearner(EncoderModule):
-    """Lowers the LASSO objective of a :class:`~w2v_torch.nn.Walk2VecSC` over all the graphs.
+    """Lowers the LASSO objective of a ``Walk2VecSC`` or ``WalkProfile`` over all the graphs.
 
     It starts from the encoder's own fit, which sees only a sample. ``forward`` gives embeddings.
     See :class:`GraphPredictor` for the arguments.
     """
 
-    encoder: Walk2VecSC
+    encoder: SparseCoder
 
     def __init__(
         self,
@@ -32,8 +32,10 @@ class DictionaryLearner(EncoderModule):
         super().__init__(
             encoder, {"lr": lr, "lr_decay": lr_decay, "cache_gib": cache_gib, "seed": seed}
         )
-        if not isinstance(self.encoder, Walk2VecSC):
-            raise ValueError(f"encoder must be a Walk2VecSC, got {type(self.encoder).__name__}")
+        if not isinstance(self.encoder, SparseCoder):
+            raise ValueError(
+                f"encoder must be a Walk2VecSC or WalkProfile, got {type(self.encoder).__name__}"
+            )
         self.encoder.requires_grad_(False).lista.requires_grad_(True)
         self.mean_objective = MeanMetric()
 

@@ -44,7 +44,7 @@ class GraphPredictor(EncoderModule):
 
     def __init__(
         self,
-        encoder: EncoderSpec = "walk2vec-sc",
+        encoder: EncoderSpec = "profile",
         out_channels: int = 2,
         *,
         frozen: bool = False,
@@ -84,8 +84,7 @@ class GraphPredictor(EncoderModule):
                 width = x_channels + self.encoder.node_channels
                 check_count("x_channels plus the encoder's node_channels", width)
                 self.gnn = GNN(width, edge_channels, hidden_channels, gnn_layers)
-            extra, hidden = hidden_channels * (gnn_layers > 0), hidden_channels * (head != "linear")
-            self.head = Head(self.encoder.out_channels, extra, hidden, out_channels)
+            self.head = self._new_head()
         self.val_metrics = MetricCollection(self._metrics(), prefix="val_")
         self.test_metrics = MetricCollection(self._metrics(), prefix="test_")
 
@@ -120,6 +119,15 @@ class GraphPredictor(EncoderModule):
             {"params": own, "lr": self.settings["encoder_lr"], "weight_decay": 0},
         ]
         return self._schedule(groups, self.settings["weight_decay"])
+
+    def _new_head(self) -> Head:
+        width = self.settings["hidden_channels"]
+        extra, hidden = width * (self.gnn is not None), width * (self.settings["head"] != "linear")
+        return Head(self.encoder.out_channels, extra, hidden, self.out_channels)
+
+    def _on_resize(self) -> None:
+        if isinstance(self.head, Head):
+            self.head = self._new_head().to(self.dtype)
 
     def _measure(self, batch: Data) -> Measurements:
         return self.cache.measure(self.encoder, batch)
@@ -206,7 +214,7 @@ class GraphClassifier(GraphPredictor):
     classifies, width_name = True, "num_classes"
 
     def __init__(
-        self, encoder: EncoderSpec = "walk2vec-sc", num_classes: int = 2, **settings: Any
+        self, encoder: EncoderSpec = "profile", num_classes: int = 2, **settings: Any
     ) -> None:
         check_count("num_classes", num_classes, 2)
         super().__init__(encoder, num_classes, **settings)
@@ -246,7 +254,7 @@ class GraphRegressor(GraphPredictor):
     classifies, width_name = False, "num_targets"
 
     def __init__(
-        self, encoder: EncoderSpec = "walk2vec-sc", num_targets: int = 1, **settings: Any
+        self, encoder: EncoderSpec = "profile", num_targets: int = 1, **settings: Any
     ) -> None:
         check_count("num_targets", num_targets)
         super().__init__(encoder, num_targets, **settings)

@@ -1,0 +1,90 @@
+"""The per-node and per-graph quantities behind ``WalkProfile``, on logarithm-like scales."""
+
+import torch
+from torch import Tensor
+
+from ..graph import Graph, SparseMatrix
+from ..graph.segments import reduce_by, sum_by
+from ._metrics import safe_sqrt
+from .loops import loop_shares, tree_return_probabilities
+from .walks import returns_along_edges
+
+MAX_LOOP = 8
+GRAPH_NAMES = (
+    "nodes",
+    "edges",
+    "edges_per_node",
+    "density",
+    "components",
+    "cycles",
+    "connected_pairs",
+)
+
+
+def reported_steps(walk_length: int) -> tuple[list[int], list[int], list[int]]:
+    """The steps for return probabilities, for their ratio to the stationary one, and for loops."""
+    doubling = [2**k for k in range(2, walk_length.bit_length())]
+    thinned = {*range(2, 9), 10, *doubling, *(3 * step // 2 for step in doubling), walk_length}
+    returns = sorted(step for step in thinned if step <= walk_length)
+    return returns, doubling, list(range(3, min(MAX_LOOP, walk_length) + 1))
+
+
+def node_profile_names(walk_length: int) -> list[str]:
+    returns, ratios, loops = reported_steps(walk_length)
+    return [
+        "degree",
+        "degree_after_1",
+        "degree_after_2",
+        *(f"return_{t}" for t in returns),
+        *(f"loop_share_{t}" for t in loops),
+        *(f"return_over_stationary_{t}" for t in ratios),
+        *(f"neighbour_degree_{kind}" for kind in ("min", "max", "spread")),
+    ]
+
+
+def node_profiles(graph: Graph, walk_length: int) -> Tensor:
+    """``[N, F]``, named by :func:`node_profile_names`; zeros for an isolated node."""
+    steps, ratios, loops = ([t - 1 for t in group] for group in reported_steps(walk_length))
+    returns = returns_along_edges(graph, walk_length)
+    short = returns[:, :MAX_LOOP]
+    tree = 0 * short if graph.directed else tree_return_probabilities(graph, short.shape[1])
+
+    degree = graph.safe_degree.log()
+    after = landings(graph, graph.safe_degree[:, None], 2)[1:]
+    neighbours, size = degree.index_select(0, graph.col), graph.num_nodes
+    extremes = [reduce_by(neighbours, graph.row, size, kind) for kind in ("amin", "amax")]
+    columns = [
+        degree[:, None],
+        torch.cat(after, 1).log(),
+        safe_sqrt(returns[:, steps]),
+        (1e3 * loop_shares(short, tree)[:, loops]).log1p() / 7,
+        (returns[:, ratios] / graph.stationary[:, None]).log1p(),
+        torch.stack([*extremes, extremes[1] - extremes[0]], 1),
+    ]
+    is_linked = graph.degree > 0
+    if graph.directed:
+        is_linked = is_linked | (torch.bincount(graph.col, minlength=size) > 0)
+    return torch.cat(columns, 1) * is_linked[:, None]
+
+
+def landings(graph: Graph, values: Tensor, steps: int) -> list[Tensor]:
+    """For ``t = 0 .. steps``, the mean of ``values [N, F]`` where each node's walker lands."""
+    looped = graph.with_sink_loops()
+    step = SparseMatrix(looped.pattern, looped.weight / looped.degree.index_select(0, looped.row))
+    results = [values]
+    for _ in range(steps):
+        results.append(step @ results[-1])
+    return results
+
+
+def graph_profiles(graph: Graph) -> Tensor:
+    """``[G, 7]``, named by ``GRAPH_NAMES``."""
+    nodes = graph.sizes.double()
+    entries = graph.pattern.rowptr[graph.ptr].diff().double()
+    edges, size = entries if graph.directed else entries / 2, nodes.clamp(min=1)
+    component, count = graph.components
+    owner = component.new_empty(count).scatter_(0, component, graph.batch)
+    parts = sum_by(nodes.new_ones(count), owner, graph.num_graphs)
+    counts = [nodes, edges, entries / size, 100 * entries / size**2, parts, edges - nodes + parts]
+    columns = [value.log1p() for value in counts] + [graph.sum_nodes(graph.reach) / size]
+    return torch.stack(columns, 1).to(graph.dtype)
