@@ -7,8 +7,9 @@ if TYPE_CHECKING:
     from .estimators import GraphEmbedder
     from .io.models import load_encoder, save_encoder
     from .io.read import read_graphs
+    from .selection import select_model
 
-__all__ = ["GraphEmbedder", "load_encoder", "read_graphs", "save_encoder"]
+__all__ = ["GraphEmbedder", "load_encoder", "read_graphs", "save_encoder", "select_model"]
 
 # Loaded on first use, so that the command line answers before torch is imported.
 _HOMES = {
@@ -16,6 +17,7 @@ _HOMES = {
     "load_encoder": "io.models",
     "read_graphs": "io.read",
     "save_encoder": "io.models",
+    "select_model": "selection",
 }
 _SUBMODULES = ("explain", "functional", "generators", "nn", "training", "transforms")
 

@@ -16,6 +16,7 @@ from .io.atomic import atomic_path, check_writable
 
 if TYPE_CHECKING:
     from .coverage import CoverageCurve
+    from .selection import Selection
 
 
 def check_figure_path(path: str | PathLike[str]) -> None:
@@ -44,8 +45,7 @@ def plot_embedding(
 ) -> Figure:
     """The first two principal components of the standardised ``embedding [G, F]``, by label."""
     axes = axes or new_axes()
-    pca = PCA(2, random_state=0)
-    points = pca.fit_transform(StandardScaler().fit_transform(embedding.astype(float)))
+    points, (first, second) = _project(embedding)
     for label in dict.fromkeys(labels):
         members = np.array([item == label for item in labels])
         axes.scatter(
@@ -56,7 +56,6 @@ def plot_embedding(
             linewidths=0,
             label=as_label(label),
         )
-    first, second = pca.explained_variance_ratio_
     axes.set(xlabel=f"component 1 ({first:.0%})", ylabel=f"component 2 ({second:.0%})")
     axes.set_title(as_label(title))
     axes.legend(markerscale=2)
@@ -67,6 +66,27 @@ def figure_of(axes: Axes) -> Figure:
     figure = axes.get_figure(root=True)
     assert figure is not None
     return figure
+
+
+def plot_selection(selection: "Selection", title: object = "") -> Figure:
+    """The network as a star among the simulated graphs."""
+    labels = [name for name, rows in selection.simulated.items() for _ in rows]
+    rows = np.vstack([*selection.simulated.values(), selection.observed])
+    axes = new_axes(8, 5)
+    verdict = f"{title}: {selection.best or 'none of these'}".removeprefix(": ")
+    plot_embedding(rows, [*labels, "observed"], verdict, axes)
+    axes.collections[-1].remove()
+    point = _project(rows)[0][-1]
+    axes.plot(point[0], point[1], "k*", markersize=14, markeredgecolor="white", label="the network")
+    axes.legend(loc="center left", bbox_to_anchor=(1, 0.5), frameon=False)
+    return figure_of(axes)
+
+
+def _project(embedding: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The first two principal components, and their shares of the variance."""
+    pca = PCA(2, random_state=0)
+    points = pca.fit_transform(StandardScaler().fit_transform(embedding.astype(float)))
+    return points, pca.explained_variance_ratio_
 
 
 def plot_coverage(

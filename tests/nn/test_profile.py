@@ -118,9 +118,7 @@ def test_explanations_point_at_the_triangle(tmp_path):
     pipeline = make_pipeline(GraphEmbedder(small()), RandomForestClassifier(50, random_state=0))
     ranking = explain.feature_importances(pipeline.fit(trees, labels))
     assert ranking.is_monotonic_decreasing
-    assert (
-        ranking.filter(regex="cycles|loop|return_[357]|edges|density|atom").sum() > 0.9
-    )
+    assert ranking.filter(regex="cycles|loop|return_[357]|edges|density|atom").sum() > 0.9
 
     encoder = pipeline[0].encoder_
     atom = max(range(12), key=lambda k: abs(explain.describe_atom(encoder, k)["loop_share_3"]))

@@ -92,3 +92,9 @@ def test_pyg_aggregations():
 def test_bad_arguments_are_named(arguments):
     with pytest.raises(ValueError, match=next(iter(arguments))):
         Walk2VecSC(**arguments)
+
+
+def test_direction_can_be_given_to_the_encoder_or_with_the_graph():
+    graph = random_graph(5, directed=True)
+    assert torch.equal(Walk2Vec()(graph, directed=True), Walk2Vec(directed=True)(graph))
+    assert not torch.allclose(Walk2Vec()(graph), Walk2Vec(directed=True)(graph))

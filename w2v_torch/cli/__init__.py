@@ -6,9 +6,9 @@ import warnings
 from collections.abc import Sequence
 from importlib.metadata import version
 
-from . import coverage, embed, evaluate
+from . import coverage, embed, evaluate, select
 
-COMMANDS = {"embed": embed, "evaluate": evaluate, "coverage": coverage}
+COMMANDS = {"embed": embed, "evaluate": evaluate, "select": select, "coverage": coverage}
 TRAINING_COMMANDS = {
     "fit": "Train a model with Lightning.",
     "validate": "Score a checkpoint on the validation part.",

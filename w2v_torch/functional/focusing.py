@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 
 from ..graph import Graph, SparseMatrix
-from ..graph.segments import sort_within
+from ..graph.segments import sort_within, sum_by
 from ._metrics import safe_sqrt
 
 TIE_WIDTH = 0.01
@@ -92,11 +92,11 @@ def leading_neighbourhoods(graph: Graph, score: Tensor, count: int) -> Tensor:
 
 def _edge_moments(graph: Graph, weight: Tensor) -> tuple[Tensor, Tensor]:
     """``rho`` and ``1 / sqrt(var)`` of each graph; the second is zero if all pairs are alike."""
-    counts = graph.pattern.rowptr[graph.ptr].diff().tolist()
-    pieces = weight.double().split(counts) if counts else ()
-    sums = [torch.stack([piece.sum(), piece @ piece]) for piece in pieces]
-    pairs = (graph.sizes * (graph.sizes - 1)).clamp(min=1)
-    mean, square = torch.stack(sums).T / pairs if sums else weight.new_zeros(2, 0)
+    pairs, exact = (graph.sizes * (graph.sizes - 1)).clamp(min=1), weight.double()
+    mean, square = (
+        graph.sum_nodes(sum_by(values, graph.row, graph.num_nodes)) / pairs
+        for values in (exact, exact * exact)
+    )
     varies = square - mean.square() > 1e-10 * square
     spread = safe_sqrt(torch.where(varies, square - mean.square(), 1))
     return mean.to(graph.dtype), (varies / spread).to(graph.dtype)

@@ -38,12 +38,20 @@ def block_model(
     p_in, p_out = p + delta * (1 - inside), p - delta * inside
     if not (0 <= p_in <= 1 and 0 <= p_out <= 1):
         raise ValueError(f"delta={delta} gives p_in={p_in:g} and p_out={p_out:g}, outside [0, 1]")
-    rng, edges = np.random.default_rng(seed), []
+    rng = np.random.default_rng(seed)
+    truth = {"block": block} if return_blocks else {}
+    return shuffled_graph(block_edges(sizes, p_in, p_out, rng), num_nodes, rng, **truth)
+
+
+def block_edges(
+    sizes: np.ndarray, p_in: float, p_out: float, rng: np.random.Generator
+) -> np.ndarray:
+    """``[2, E]`` for consecutive blocks of ``sizes`` nodes."""
+    edges = []
     for first, size in zip((sizes.cumsum() - sizes).tolist(), sizes.tolist(), strict=True):
         earlier, member = np.divmod(random_positions(first * size, p_out, rng), size)
         edges += [first + random_pairs(size, p_in, rng), np.stack([earlier, first + member])]
-    truth = {"block": block} if return_blocks else {}
-    return shuffled_graph(np.concatenate(edges, 1), num_nodes, rng, **truth)
+    return np.concatenate(edges, 1)
 
 
 def planted_clique(

@@ -84,16 +84,12 @@ class Walk2Vec(Encoder):
         # The walks from the least degree also set the noise floor, so they are always made.
         tied &= tied.new_tensor([s in self.starts or s == "min_degree" for s in DEGREE_STARTS])
         nodes = tied.any(1).nonzero()[:, 0]
-        walks = node_walk_features(
-            graph, self.walk_length, nodes=nodes, metric=self.metric, directed=self.directed
-        )
+        walks = node_walk_features(graph, self.walk_length, nodes=nodes, metric=self.metric)
         owner, tied = graph.batch[nodes], tied[nodes]
 
         spread = [start for start in self.starts if start not in DEGREE_STARTS]
         if spread:
-            masses = torch.stack(
-                [start_distribution(graph, s, **self.graph_options) for s in spread], 1
-            )
+            masses = torch.stack([start_distribution(graph, s) for s in spread], 1)
             others = iter(
                 vector_walk_features(graph, masses, self.walk_length, self.metric).unbind(1)
             )

@@ -73,9 +73,7 @@ class Walk2VecSC(SparseCoder):
         return pair_names(self.walk_length)
 
     def _measure(self, graph: Graph) -> Measurements:
-        rows = node_walk_features(
-            graph, self.walk_length, start=self.start, metric=self.metric, directed=self.directed
-        )
+        rows = node_walk_features(graph, self.walk_length, start=self.start, metric=self.metric)
         if self.rescale:
             rows = log_distances(rows, noise_floor(rows, graph.ptr)[graph.batch])
         return self.measured(graph, rows)
