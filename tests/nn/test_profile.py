@@ -66,6 +66,8 @@ def test_node_features_of_any_kind(kind, tmp_path):
     assert relative_change(out, encoder([shuffled(graph) for graph in graphs])) < 1e-3
     save_encoder(encoder, tmp_path / "model")
     assert torch.equal(load_encoder(tmp_path / "model")(graphs), out)
+    (fresh := small()).load_state_dict(encoder.state_dict())
+    assert torch.equal(fresh(graphs), out)
 
 
 def test_the_arrangement_of_labels_matters_unless_x_is_ignored():

@@ -56,6 +56,9 @@ def test_checkpoints_load_safely_and_hand_over_their_encoder(name, tmp_path):
     np.testing.assert_array_equal(
         GraphEmbedder.load(path).transform(GRAPHS), model.encoder(GRAPHS).detach()
     )
+    assert trainer(tmp_path).test(MODELS[name](), data(), path, False) == run.test(
+        model, data(), verbose=False
+    )
     assert torch.equal(copy.deepcopy(model)(BATCH), model(BATCH))
     assert model.double()(BATCH).dtype == torch.float64
 

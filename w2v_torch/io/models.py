@@ -44,9 +44,7 @@ def load_encoder(path: str | PathLike[str]) -> Encoder:
         raise FileNotFoundError(f"there is no model file {path}")
     if Path(path).suffix == ".ckpt":
         checkpoint = read_checkpoint(path)
-        own = {k: v for k, v in checkpoint["state_dict"].items() if k.startswith("encoder.")}
-        state = {name.removeprefix("encoder."): value for name, value in own.items()}
-        return _restore(checkpoint["hyper_parameters"]["encoder"], state)
+        return _restore(checkpoint["hyper_parameters"]["encoder"], encoder_state(checkpoint))
     try:
         with safe_open(path, "pt") as file:
             header = file.metadata() or {}
@@ -77,6 +75,11 @@ def read_checkpoint(path: str | PathLike[str]) -> dict[str, Any]:
         raise ValueError(f"{path} needs your own code; load it in Python with load_from_checkpoint")
     _build(description)
     return checkpoint
+
+
+def encoder_state(checkpoint: Mapping[str, Any]) -> dict[str, Tensor]:
+    entries = checkpoint["state_dict"].items()
+    return {k.removeprefix("encoder."): v for k, v in entries if k.startswith("encoder.")}
 
 
 def check_version(name: object, version: object) -> None:

@@ -8,7 +8,7 @@ import torch
 from torch.utils.data import DistributedSampler
 
 from .._checks import check_choice, check_number
-from ..io.models import CHECKPOINT_KEY, VERSION, check_version
+from ..io.models import CHECKPOINT_KEY, VERSION, check_version, encoder_state
 from ..nn import ENCODERS, Concat, Encoder, WalkProfile
 from ..nn.config import describe, rebuild
 from .cache import WalkCache
@@ -50,8 +50,7 @@ class EncoderModule(lightning.LightningModule):
             x = self._training_graphs()[0].x
             for profile in profiles:
                 profile.size_for(0 if x is None else x.shape[1:].numel())
-            self._record_settings()
-            self._on_resize()
+        self._follow_encoder()
 
     def on_fit_start(self) -> None:
         """Fit whatever needs no gradient, on the whole training set, and share it among ranks."""
@@ -71,6 +70,8 @@ class EncoderModule(lightning.LightningModule):
 
     def on_load_checkpoint(self, checkpoint: dict[str, Any]) -> None:
         check_version("the checkpoint", checkpoint.get(CHECKPOINT_KEY, {}).get("version"))
+        self.encoder.load_state_dict(encoder_state(checkpoint))
+        self._follow_encoder()
 
     def _record_settings(self) -> None:
         try:
@@ -86,8 +87,9 @@ class EncoderModule(lightning.LightningModule):
             raise ValueError("training needs one DataLoader, over a dataset that has a length")
         return graphs
 
-    def _on_resize(self) -> None:
-        pass
+    def _follow_encoder(self) -> None:
+        """Catch up with an encoder whose shapes may have changed."""
+        self._record_settings()
 
     def _prepare(self, graphs: Any) -> None:
         if not self.encoder.is_fitted:

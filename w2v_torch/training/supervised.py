@@ -125,9 +125,11 @@ class GraphPredictor(EncoderModule):
         extra, hidden = width * (self.gnn is not None), width * (self.settings["head"] != "linear")
         return Head(self.encoder.out_channels, extra, hidden, self.out_channels)
 
-    def _on_resize(self) -> None:
-        if isinstance(self.head, Head):
-            self.head = self._new_head().to(self.dtype)
+    def _follow_encoder(self) -> None:
+        super()._follow_encoder()
+        width = self.encoder.out_channels
+        if isinstance(self.head, Head) and len(self.head.standardize.mean) != width:
+            self.head = self._new_head().to(self.device).to(self.dtype)
 
     def _measure(self, batch: Data) -> Measurements:
         return self.cache.measure(self.encoder, batch)
