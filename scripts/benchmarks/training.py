@@ -63,14 +63,14 @@ def clique(arguments):
         )
 
 
-def compare_with_frozen(label, modules, metric, epochs, lr_decay):
+def compare_with_frozen(label, modules, metric, epochs, lr_decay, head="mlp"):
     results = []
     for seed, data in enumerate(modules):
         cache = None
         for frozen in (True, False):
             torch.manual_seed(seed)
             model = GraphClassifier(
-                "walk2vec-sc", frozen=frozen, head="mlp", lr_decay=lr_decay, seed=seed
+                "walk2vec-sc", frozen=frozen, head=head, lr_decay=lr_decay, seed=seed
             )
             model.cache = cache = cache or model.cache
             trainer = lightning.Trainer(
@@ -83,10 +83,14 @@ def compare_with_frozen(label, modules, metric, epochs, lr_decay):
         print(f"{label}, {name}: {values.mean():.3f} {values.round(3)}", flush=True)
 
 
-def nci1(arguments):
+def nci1(arguments, head="mlp"):
     graphs, folds = collection(arguments, "NCI1"), data_path(arguments, "folds/NCI1.json")
     modules = [GraphDataModule(graphs, batch_size=64, folds=folds, fold=k) for k in range(3)]
-    compare_with_frozen("NCI1, accuracy on 3 folds", modules, "test_accuracy", 25, 0.9)
+    compare_with_frozen(f"NCI1, {head} head, accuracy", modules, "test_accuracy", 25, 0.9, head)
+
+
+def nci1_linear(arguments):
+    nci1(arguments, "linear")
 
 
 def block_model(arguments):
@@ -172,4 +176,4 @@ def gradient_memory(arguments):
 if __name__ == "__main__":
     warnings.filterwarnings("ignore", module="lightning")
     logging.getLogger("lightning.pytorch").setLevel(logging.ERROR)
-    run_cases(__doc__, clique, nci1, block_model, zinc, skip_links, gradient_memory)
+    run_cases(__doc__, clique, nci1, nci1_linear, block_model, zinc, skip_links, gradient_memory)

@@ -85,9 +85,7 @@ class WalkProfile(SparseCoder):
             self._build(x_channels if self.use_x else 0)
             self.to(self.fitted).requires_grad_(trainable)
 
-    def _load_from_state_dict(
-        self, state_dict: Any, prefix: Any, *rest: Any, **named: Any
-    ) -> None:
+    def _load_from_state_dict(self, state_dict: Any, prefix: Any, *rest: Any, **named: Any) -> None:
         if state_dict.get(prefix + "fitted") and prefix + "channels.matrix" in state_dict:
             self.size_for(len(state_dict[prefix + "channels.matrix"]))
         super()._load_from_state_dict(state_dict, prefix, *rest, **named)
