@@ -4,8 +4,8 @@ import argparse
 import sys
 import warnings
 from collections.abc import Sequence
-from importlib.metadata import version
 
+from .. import __version__
 from . import coverage, embed, evaluate, select
 
 COMMANDS = {"embed": embed, "evaluate": evaluate, "select": select, "coverage": coverage}
@@ -19,7 +19,7 @@ TRAINING_COMMANDS = {
 
 def main(argv: Sequence[str] | None = None) -> None:
     parser = argparse.ArgumentParser("w2v", description="Random walks as features for graphs.")
-    parser.add_argument("--version", action="version", version=version("w2v-torch"))
+    parser.add_argument("--version", action="version", version=__version__)
     commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
     for name, command in COMMANDS.items():
         command.add_arguments(

@@ -144,7 +144,7 @@ def _build(parts: list[Edges], options: GraphOptions) -> Graph:
     stored, weight = parts, None
     if any(part.weight is not None for part in parts):
         parts = [_with_unit_weights(part) if part.weight is None else part for part in parts]
-        weight = _cat([part.weight.to(device, dtype) for part in parts if part.weight is not None])
+        weight = _cat([part.weight.to(dtype) for part in parts if part.weight is not None], device)
     index = _join_indices(parts, ptr)
     if weight is not None:
         _check_weights(weight, index[0], parts)
@@ -167,8 +167,11 @@ def _build(parts: list[Edges], options: GraphOptions) -> Graph:
     return graph
 
 
-def _cat(tensors: list[Tensor], dim: int = 0) -> Tensor:
-    return tensors[0] if len(tensors) == 1 else torch.cat(tensors, dim)
+def _cat(tensors: list[Tensor], device: torch.device | str, dim: int = 0) -> Tensor:
+    """Joins first and moves after, so that a GPU gets one transfer; unless the devices differ."""
+    if len({tensor.device for tensor in tensors}) > 1:
+        tensors = [tensor.to(device) for tensor in tensors]
+    return (tensors[0] if len(tensors) == 1 else torch.cat(tensors, dim)).to(device)
 
 
 def _with_unit_weights(part: Edges) -> Edges:
@@ -177,7 +180,7 @@ def _with_unit_weights(part: Edges) -> Edges:
 
 
 def _join_indices(parts: list[Edges], ptr: Tensor) -> Tensor:
-    index = _cat([part.edge_index for part in parts], 1).to(ptr.device)
+    index = _cat([part.edge_index for part in parts], ptr.device, 1)
     if index.numel() == 0:
         return index
     counts = [sum(part.sizes) for part in parts]
