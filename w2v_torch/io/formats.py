@@ -40,7 +40,7 @@ def _matrix_market(text: str, options: ReadOptions) -> list[Parsed]:
         raise ValueError(f"it declares {entries:,} entries but is too short to hold them")
     if rows != columns:
         raise ValueError(f"a {rows} x {columns} matrix is not an adjacency matrix")
-    matrix = scipy.sparse.coo_array(scipy.io.mmread(io.BytesIO(data)))
+    matrix = scipy.sparse.coo_array(scipy.io.mmread(io.BytesIO(data), spmatrix=False))
     if symmetry != "general":
         matrix = scipy.sparse.tril(matrix)
     weight = None if field == "pattern" or options.weight is None else matrix.data
