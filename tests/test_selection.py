@@ -8,7 +8,13 @@ from w2v_torch import read_graphs, select_model
 from w2v_torch.generators import matched
 from w2v_torch.selection import FAMILIES
 from w2v_torch.selection.families import Network
-from w2v_torch.selection.inference import family_probabilities, goodness_of_fit, interval, regress
+from w2v_torch.selection.inference import (
+    Regression,
+    family_probabilities,
+    goodness_of_fit,
+    interval,
+    regress,
+)
 
 QUICK = {"simulations": 40, "alpha": 0.025}
 
@@ -64,6 +70,12 @@ def test_p_values_are_uniform_and_intervals_cover_on_a_known_model():
     assert np.quantile(p_values, [0.25, 0.75]) == pytest.approx([0.25, 0.75], abs=0.15)
 
 
+def test_an_unusual_estimate_does_not_explain_away_a_misfit():
+    rows = np.random.default_rng(0).normal(size=(99, 5))
+    fit = Regression(2.6, np.repeat([2.0, 3.0], [9, 90]))
+    assert goodness_of_fit(rows, np.full(5, 20), [fit])[0] == 0.01
+
+
 def test_probabilities_approach_bayes_rule():
     rng = np.random.default_rng(0)
     classes = [rng.normal(shift, 1, (400, 4)) for shift in (-0.5, 0.5)]
@@ -73,7 +85,7 @@ def test_probabilities_approach_bayes_rule():
 
 
 def test_blocks_are_found_and_measured():
-    found = select_model(nx.planted_partition_graph(3, 60, 0.2, 0.02, seed=0), **QUICK)
+    found = select_model(nx.planted_partition_graph(3, 60, 0.2, 0.02, seed=0))
     assert found.best == "block_model"
     assert sum(found.probabilities.values()) == pytest.approx(1)
     assert found.families["block_model"].parameters["num_blocks"].value == 3
@@ -106,8 +118,9 @@ def test_none_of_these_names_what_stands_out_and_how_the_graph_was_read():
     assert json.loads(json.dumps(found.to_dict()))["best"] is None
 
 
-def test_the_power_grid_fits_none(data):
-    assert select_model(read_graphs(data / "networks/power.gml"), **QUICK).best is None
+@pytest.mark.parametrize("name", ["power.gml", "ca-GrQc.mtx"])
+def test_real_networks_fit_none(data, name):
+    assert select_model(read_graphs(data / "networks" / name), **QUICK).best is None
 
 
 @pytest.mark.parametrize(

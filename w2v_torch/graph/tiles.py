@@ -82,6 +82,10 @@ def walk_in_tiles(kernel: Kernel, whole: Tile) -> Tensor:
         origin = origin.unflatten(2, (copies, -1)).movedim(2, 0).flatten(0, 1)
         matrix, degree = matrix.repeat(copies), degree.repeat(copies, 1, 1)
 
+    if origin.is_cpu:
+        # Freeing one large, untouched block stops glibc from handing every tile's memory back to
+        # the system and faulting it in again, which can cost as much as the walk itself.
+        torch.empty(31 << 20, dtype=torch.uint8)
     walk = partial(_walk_tile, kernel, matrix.pattern, matrix.symmetric)
     out = _Recomputed.apply(walk, width, matrix.value, degree, origin)
     return out.unflatten(0, (copies, parts)).transpose(0, 1).flatten(1, 2)[:, :columns]

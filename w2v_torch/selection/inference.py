@@ -82,8 +82,12 @@ def goodness_of_fit(
     estimates = [np.append(fit.observed, fit.simulated) for fit in fits]
     units = [(e - e.mean()) / (e.std() + 1e-12) for e in estimates]
     products = [a * b for k, a in enumerate(units) for b in units[k:]]
-    design = np.stack([np.ones(len(pool)), *units, *products], 1)
-    hat = design @ np.linalg.pinv(design, 1e-8)
+    # Far from the simulations' estimates, a flexible fit would pass through the observed graph
+    # and explain away any misfit.
+    for terms in (units + products, units, []):
+        design = np.stack([np.ones(len(pool)), *terms], 1)
+        if (hat := design @ np.linalg.pinv(design, 1e-8))[0, 0] < 0.25:
+            break
     residuals = (pool - hat @ pool) / np.sqrt((1 - hat.diagonal()).clip(1e-6))[:, None]
     # Each graph is measured against the others' spread, which it cannot then inflate.
     others = np.square(pool - hat @ pool).sum(0) - np.square(residuals)

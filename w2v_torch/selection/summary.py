@@ -21,7 +21,7 @@ LOOP_STEPS = (3, 4, 5, 6, 7, 8, 9, 10, 12, 14, 15, 16)
 RETURN_STEPS = (2, 4, 8, 16)
 LOCAL_STEPS = (3, 4, 8)
 GAINS = (1.0, 1.6)
-EXACT_NODES, SAMPLED_NODES = 2000, 1024
+EXACT_NODES, SAMPLED_NODES = 2000, 512
 
 NAMES = [
     *(f"{kind} degree" for kind in ("least", "lower-quartile", "upper-quartile", "greatest")),
