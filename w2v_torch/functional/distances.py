@@ -88,9 +88,8 @@ def vector_walk_features(
     chosen, matrix = choose_metric(metric, graph)
     kernel = partial(chosen.sums, walk_length)
     sums = walk_from_vectors(kernel, matrix, graph.safe_degree, graph.components, start)
-    component, count = graph.components
-    owner = component.new_empty(count).scatter_(0, component, graph.batch)
-    return chosen.finish(walk_length, sum_by(sums, owner, graph.num_graphs)).to(graph.dtype)
+    sums = sum_by(sums, graph.component_batch, graph.num_graphs)
+    return chosen.finish(walk_length, sums).to(graph.dtype)
 
 
 def check_walk(walk_length: int, metric: str) -> None:

@@ -4,7 +4,7 @@ import torch
 from torch import Tensor
 
 from ..graph import Graph, SparseMatrix
-from ..graph.segments import reduce_by, sum_by
+from ..graph.segments import reduce_by
 from ._metrics import safe_sqrt
 from .loops import loop_shares, tree_return_probabilities
 from .walks import returns_along_edges
@@ -82,9 +82,7 @@ def graph_profiles(graph: Graph) -> Tensor:
     nodes = graph.sizes.double()
     entries = graph.pattern.rowptr[graph.ptr].diff().double()
     edges, size = entries if graph.directed else entries / 2, nodes.clamp(min=1)
-    component, count = graph.components
-    owner = component.new_empty(count).scatter_(0, component, graph.batch)
-    parts = sum_by(nodes.new_ones(count), owner, graph.num_graphs)
+    parts = torch.bincount(graph.component_batch, minlength=graph.num_graphs).double()
     counts = [nodes, edges, entries / size, 100 * entries / size**2, parts, edges - nodes + parts]
     columns = [value.log1p() for value in counts] + [graph.sum_nodes(graph.reach) / size]
     return torch.stack(columns, 1).to(graph.dtype)

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import replace
-from typing import Literal, TypeAlias, Unpack
+from typing import TypeAlias, Unpack
 
 import torch
 from torch import Tensor
@@ -16,7 +16,6 @@ from ..graph.tiles import Tile
 Start: TypeAlias = str | Callable[[Graph], Tensor]
 
 DEGREE_STARTS = ("max_degree", "min_degree", "median_degree", "mean_degree")
-DegreeStart: TypeAlias = Literal["max_degree", "min_degree", "median_degree", "mean_degree"]
 
 
 @full_precision

@@ -106,6 +106,12 @@ class Graph:
         return torch.from_numpy(label).to(self.device, torch.long), count
 
     @cached_property
+    def component_batch(self) -> Tensor:
+        """The graph of each component."""
+        component, count = self.components
+        return component.new_empty(count).scatter_(0, component, self.batch)
+
+    @cached_property
     def reach(self) -> Tensor:
         """``[N]`` the share of its graph's nodes in each node's component, in float64."""
         component, count = self.components
