@@ -2,6 +2,7 @@
 
 import os
 from collections import Counter
+from itertools import pairwise
 
 import networkx as nx
 import numpy as np
@@ -132,6 +133,24 @@ def hard(arguments):
         print(f"{method:32} {wrong.sum()} errors of {len(truth)}: {wrong} for {', '.join(makers)}")
 
 
+def calibration(arguments):
+    """How often the most probable family is right, on fresh graphs from the families' priors."""
+    observed = Network.of(as_graph(nx.gnm_random_graph(300, 1200, seed=0)))
+    rng, device = np.random.default_rng(0), torch.device(arguments.device)
+    simulator = Simulator(observed, 100, rng, device, tqdm(disable=True, total=0))
+    known = [simulator.draws(family).features for family in FAMILIES.values()]
+    simulator.count = 250
+    fresh = np.vstack([simulator.draws(family).features for family in FAMILIES.values()])
+    chances = family_probabilities(known, fresh, 0)
+    claimed, right = chances.max(1), chances.argmax(1) == np.arange(len(fresh)) // 250
+    for low, high in pairwise([0, 0.6, 0.8, 0.95, 1]):
+        inside = (low < claimed) & (claimed <= high)
+        print(
+            f"probability {low} to {high}: {inside.sum():4} graphs, "
+            f"claimed {claimed[inside].mean():.3f}, right {right[inside].mean():.3f}"
+        )
+
+
 def select_on_random_graph():
     select_model(nx.gnm_random_graph(1000, 5000, seed=0))
 
@@ -144,4 +163,4 @@ def networks(arguments):
 
 
 if __name__ == "__main__":
-    run_cases(__doc__, clear, hard, networks)
+    run_cases(__doc__, clear, hard, calibration, networks)
