@@ -102,7 +102,8 @@ def test_the_untrained_walk_finds_a_clique_at_the_linear_limit():
 
 def test_the_walk_is_invariant_and_finite():
     graphs = [*map(as_data, ZOO.values()), erdos_renyi(200, 0.5, seed=0)]
-    encoder = LearnedWalk(4)
+    graphs += map(as_data, [nx.barbell_graph(100, 0), nx.ring_of_cliques(6, 20)])
+    encoder = LearnedWalk()
     alone = torch.cat([encoder(shuffled(graph)) for graph in graphs])
     torch.testing.assert_close(alone, encoder(graphs), rtol=1e-3, atol=1e-3)
     out = encoder([*graphs, nx.empty_graph(3), nx.empty_graph(1), nx.Graph()])

@@ -47,19 +47,24 @@ def focusing_walk(
         region: ``[N, C]`` values from 0 to 1 that confine each channel to some nodes.
     """
     batch, total = graph.batch, graph.sum_nodes
-    size = graph.sizes.clamp(min=1).to(graph.dtype)[:, None]
-    weight = graph.weight * (graph.row != graph.col)
+    size = graph.sizes.clamp(min=1).double()[:, None]
+    weight = graph.weight.double() * (graph.row != graph.col)
     adjacency = SparseMatrix(graph.pattern, weight, symmetric=not graph.directed).T
     rho, scale = (value[batch, None] for value in _edge_moments(graph, weight))
     if region is None:
         region = weight.new_ones(graph.num_nodes, len(gain))
 
+    def rounded(state: Tensor) -> Tensor:
+        # The walk magnifies any difference between two equivalent nodes until it picks one. Taking
+        # each step in float64 and rounding its result leaves none, however the nodes are numbered.
+        return state.to(graph.dtype).double()
+
     def normalize(r: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         mass = total(r).clamp(min=1e-30)
-        q = r / mass.index_select(0, batch)
+        q = rounded(r / mass.index_select(0, batch))
         return q, mass, total(q * q).clamp(min=1 / size).sqrt()
 
-    uniform, _, length = normalize(region)
+    uniform, _, length = normalize(region.double())
     q, echo = uniform, torch.zeros_like(uniform)
     energies, concentrations = [], []
     for _step in range(steps):
@@ -70,9 +75,10 @@ def focusing_walk(
         r = region * chance
         previous, slope = q, memory * gain * total(r * (1 - chance)) / length
         q, mass, length = normalize(r)
-        echo = (slope / mass).index_select(0, batch) * previous
+        echo = rounded((slope / mass).index_select(0, batch) * previous)
         concentrations.append((size * length.square()).log())
-    return Focus(q, torch.stack(energies, 2), torch.stack(concentrations, 2))
+    results = q, torch.stack(energies, 2), torch.stack(concentrations, 2)
+    return Focus(*(result.to(graph.dtype) for result in results))
 
 
 def leading_neighbourhoods(graph: Graph, score: Tensor, count: int) -> Tensor:
@@ -82,21 +88,19 @@ def leading_neighbourhoods(graph: Graph, score: Tensor, count: int) -> Tensor:
     """
     rank = torch.arange(count, device=graph.device).minimum(graph.sizes[graph.batch, None] - 1)
     leaders = score[sort_within(-score, graph.batch)][graph.ptr[graph.batch, None] + rank]
-    share = torch.exp(-((score[:, None] - leaders) / TIE_WIDTH).square().clamp(max=50))
+    share = torch.exp(-((score[:, None] - leaders) / TIE_WIDTH).double().square().clamp(max=50))
     share = share / graph.sum_nodes(share)[graph.batch]
-    links = SparseMatrix(
-        graph.pattern, (graph.row != graph.col).to(graph.dtype), not graph.directed
-    )
-    return links.T @ share + share
+    links = SparseMatrix(graph.pattern, (graph.row != graph.col).double(), not graph.directed)
+    return (links.T @ share + share).to(graph.dtype)
 
 
 def _edge_moments(graph: Graph, weight: Tensor) -> tuple[Tensor, Tensor]:
     """``rho`` and ``1 / sqrt(var)`` of each graph; the second is zero if all pairs are alike."""
-    pairs, exact = (graph.sizes * (graph.sizes - 1)).clamp(min=1), weight.double()
+    pairs = (graph.sizes * (graph.sizes - 1)).clamp(min=1)
     mean, square = (
         graph.sum_nodes(sum_by(values, graph.row, graph.num_nodes)) / pairs
-        for values in (exact, exact * exact)
+        for values in (weight, weight * weight)
     )
     varies = square - mean.square() > 1e-10 * square
     spread = safe_sqrt(torch.where(varies, square - mean.square(), 1))
-    return mean.to(graph.dtype), (varies / spread).to(graph.dtype)
+    return mean, varies / spread
