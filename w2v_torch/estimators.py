@@ -16,6 +16,7 @@ from tqdm.auto import tqdm
 from ._checks import check_choice
 from .graph import GraphLike
 from .graph.forms import is_graph
+from .graph.memory import check_memory
 from .io.models import load_encoder, save_encoder
 from .nn import ENCODERS, Encoder, Measurements
 
@@ -67,6 +68,9 @@ class GraphEmbedder(TransformerMixin, BaseEstimator):
     def transform(self, X: GraphLike) -> np.ndarray:
         """One row for each graph of ``X``."""
         encoder = self._fitted_encoder()
+        count = _count(X) or 0
+        advice = "transform fewer graphs at a time, or lower the encoder's num_atoms"
+        check_memory(4 * count * encoder.out_channels, "cpu", f"{count:,} embeddings", advice)
         with torch.no_grad():
             blocks = (encoder(batch).cpu().numpy() for batch in self._measure(encoder, X))
             first = next(blocks, np.empty((0, encoder.out_channels), np.float32))
@@ -128,13 +132,16 @@ class GraphEmbedder(TransformerMixin, BaseEstimator):
         return int(check_random_state(state).randint(2**31))
 
     def _measure(self, encoder: Encoder, graphs: GraphLike) -> Any:
-        total = len(graphs) if isinstance(graphs, Sized) and not is_graph(graphs) else None
         with tqdm(
-            desc="Walking", total=total, unit="graph", delay=1, disable=not self.verbose
+            desc="Walking", total=_count(graphs), unit="graph", delay=1, disable=not self.verbose
         ) as bar:
             for batch in encoder.measure_batches(graphs):
                 yield batch
                 bar.update(len(batch.sizes))
+
+
+def _count(graphs: GraphLike) -> int | None:
+    return len(graphs) if isinstance(graphs, Sized) and not is_graph(graphs) else None
 
 
 def _own_copy(encoder: Encoder | str) -> Encoder:

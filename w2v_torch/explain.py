@@ -57,7 +57,7 @@ def atom_uses(encoder: SparseCoder, graphs: GraphLike, atom: int, count: int = 6
     check_count("count", count)
     per_graph = (
         codes
-        for batch in encoder.measure_batches(graphs)
+        for batch in encoder.batches(graphs)
         for codes in encoder.node_features(batch)[:, atom].cpu().split(batch.sizes.tolist())
     )
     uses = [

@@ -14,7 +14,7 @@ from w2v_torch.generators import erdos_renyi
 @pytest.fixture(autouse=True, params=["dense if tiny", "always sparse"])
 def route(request, monkeypatch):
     if request.param == "always sparse":
-        monkeypatch.setattr(walks, "TINY", -1)
+        monkeypatch.setattr(walks, "MAX_NODES", -1)
 
 
 @pytest.mark.parametrize("directed", [False, True])

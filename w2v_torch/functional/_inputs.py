@@ -8,6 +8,7 @@ import torch
 from torch import Tensor
 
 from ..graph import Graph, GraphOptions
+from ..graph.memory import check_memory
 
 Nodes: TypeAlias = Tensor | Sequence[int] | None
 
@@ -27,6 +28,17 @@ def node_indices(graph: Graph, nodes: Nodes) -> Tensor | None:
     if len(outside):
         raise ValueError(f"nodes: index {outside[0]} is out of range for {graph.num_nodes} nodes")
     return index.long()
+
+
+def check_rows(graph: Graph, nodes: Tensor | None, width: int) -> None:
+    """Require room for ``width`` results for each of ``nodes``, and for the copies on the way."""
+    rows = graph.num_nodes if nodes is None else len(nodes)
+    check_memory(
+        3 * rows * width * graph.dtype.itemsize,
+        graph.device,
+        f"{width:,} features for each of {rows:,} nodes",
+        "lower walk_length, or take fewer nodes at a time (nodes=, or an encoder's exact_nodes)",
+    )
 
 
 def start_columns(graph: Graph, start: Tensor) -> Tensor:

@@ -2,7 +2,7 @@
 
 Late distances are many orders of magnitude smaller than the distributions, so no kernel subtracts
 two distributions. Each walks the *change* ``p_(t+1) - p_t``, which obeys the same recurrence, and
-after every step removes the stationary part that rounding leaves in it.
+keeps removing the stationary part that rounding leaves in it.
 """
 
 from collections.abc import Callable, Iterator
@@ -12,6 +12,7 @@ import torch
 from torch import Tensor
 
 from ..graph import Graph, SparseMatrix
+from ..graph.memory import check_memory
 from ..graph.tiles import Tile
 
 MetricName: TypeAlias = Literal["l2", "tv", "kl", "cosine"]
@@ -51,6 +52,28 @@ def _survives(norm: Tensor, before: Tensor, dtype: torch.dtype) -> Tensor:
     return norm > 100 * torch.finfo(dtype).eps * before
 
 
+def deflation(degree: Tensor) -> Callable[[Tensor], Tensor]:
+    """A function that removes ``N``'s stationary mode from a tile's walkers, in place if it can."""
+    stationary = safe_sqrt(degree / degree.sum(1, keepdim=True))
+
+    def deflate(v: Tensor) -> Tensor:
+        # A GPU's matrix product may round to TF32.
+        overlap = stationary.mT @ v if v.is_cpu else (stationary * v).sum(1, keepdim=True)
+        if v.requires_grad or stationary.requires_grad:
+            return v.addcmul(stationary, overlap, value=-1)
+        return v.addcmul_(stationary, overlap, value=-1)
+
+    return deflate
+
+
+def l2_from_modes(length: int, values: Tensor, shares: Tensor, degree: Tensor) -> Tensor:
+    """What the ``"l2"`` kernel gives from each node, given eigenvalues and the nodes' shares."""
+    single = (1 - values[:, None]).square() * values[:, None] ** (2 * torch.arange(length))
+    paired = single[:, :-1] * (1 + values[:, None]).square()
+    norms = shares @ torch.cat([single, paired], 1) / degree[:, None]
+    return _l2_from_norms(length, norms).to(degree.dtype)
+
+
 def _change_norms(length: int, tile: Tile) -> Tensor:
     """``|v_t|^2`` and ``|v_t + v_(t+1)|^2`` for ``v_t = q_(t+1) - q_t``: ``[g, C, 2T - 1]``.
 
@@ -58,12 +81,7 @@ def _change_norms(length: int, tile: Tile) -> Tensor:
     squaring keeps the precision of nearly bipartite graphs, on which ``v_(t+1)`` is near ``-v_t``.
     """
     matrix, degree, start = tile.matrix, tile.degree, tile.start
-    stationary = safe_sqrt(degree / degree.sum(1, keepdim=True))
-
-    def deflate(v: Tensor) -> Tensor:
-        # A GPU's matrix product may round to TF32.
-        overlap = stationary.mT @ v if v.is_cpu else (stationary * v).sum(1, keepdim=True)
-        return (v.clone() if v.requires_grad else v).addcmul_(stationary, overlap, value=-1)
+    deflate = deflation(degree)
 
     def square(v: Tensor) -> Tensor:
         return (v * v).sum(1, keepdim=True)
@@ -85,9 +103,11 @@ def _change_norms(length: int, tile: Tile) -> Tensor:
         if step % RESCALE_EVERY == 0:
             factor = single[-1].detach().clamp(min=tiny).rsqrt()
             v, unit = v * factor, unit / factor.double().square()
-        previous, v = v, deflate(matrix @ v)
+        # One product leaves no more of the stationary mode than of any other rounding error.
+        previous, v = v, deflate(matrix @ v) if step % 2 else matrix @ v
         single.append(square(v))
-        paired.append(square(previous + v))
+        both = previous + v if v.requires_grad else previous.add_(v)
+        paired.append(square(both) if v.requires_grad else both.mul_(both).sum(1, keepdim=True))
         units.append(unit)
 
     scale = torch.cat(units, 1)
@@ -114,6 +134,8 @@ def _l2_from_norms(length: int, norms: Tensor) -> Tensor:
 
 def _pairs(length: int, matrix: SparseMatrix, start: Tensor) -> Iterator[tuple[Tensor, ...]]:
     """For each ``s``: ``p_s``, then ``p_t`` and ``p_t - p_s`` stacked over ``t > s``."""
+    advice = "lower walk_length, or use metric='l2' on an undirected graph"
+    check_memory(10 * length * start.nbytes, start.device, "keeping a walk's steps", advice)
     p = [start]
     changes: list[Tensor] = []
     size, alive = start.detach().abs().sum(1, keepdim=True), torch.tensor(True)

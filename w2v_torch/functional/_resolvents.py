@@ -4,9 +4,8 @@
 uniform start.
 """
 
-from collections.abc import Iterator
 from functools import partial
-from itertools import islice, pairwise
+from itertools import islice
 
 import numpy as np
 import scipy.sparse
@@ -14,10 +13,9 @@ import torch
 from scipy.sparse.linalg import splu
 from torch import Tensor
 
-from ..graph import Graph, SparseMatrix
+from ..graph import Graph
 from ..graph.stacks import walk_from_nodes
-from ..graph.tiles import Tile
-from ._metrics import safe_sqrt
+from ._chebyshev import chebyshev, return_moments
 
 
 class ChebyshevSeries:
@@ -28,15 +26,21 @@ class ChebyshevSeries:
     """
 
     def __init__(self, graph: Graph, nodes: Tensor, count: int) -> None:
-        kernel = partial(_return_moments, count)
+        kernel = partial(return_moments, count)
         returns = walk_from_nodes(
-            kernel, graph.normalized, graph.safe_degree, graph.components, nodes
+            kernel,
+            count // 2,
+            graph.normalized,
+            graph.safe_degree,
+            graph.components,
+            nodes,
+            local=False,
         )
         root = graph.safe_degree.sqrt()
         uniform = 1 / graph.sizes[graph.batch].to(graph.dtype)
-        walk = _chebyshev(graph.normalized, ((uniform - graph.stationary) / root)[:, None])
+        walk = chebyshev(graph.normalized, ((uniform - graph.stationary) / root)[:, None])
         visits = torch.cat([x[nodes] for x in islice(walk, count)], 1) * root[nodes, None]
-        self.moments = torch.stack([returns, visits]).double()
+        self.moments = torch.stack([returns, visits.double()])
         limit = graph.stationary[nodes].double()
         self.limits = torch.stack([limit / graph.reach[nodes], limit])
 
@@ -92,24 +96,3 @@ def _inverse_diagonal(factors: scipy.sparse.linalg.SuperLU, index: np.ndarray) -
     units = (rows[:, None] == place).astype(complex)
     paths = scipy.sparse.linalg.spsolve_triangular(lower[:, rows][rows], units, unit_diagonal=True)
     return (paths**2 / factors.U.diagonal()[rows, None]).sum(0)
-
-
-def _chebyshev(matrix: SparseMatrix, start: Tensor) -> Iterator[Tensor]:
-    """``T_k(matrix) @ start`` for ``k = 0, 1, ...``."""
-    twice = SparseMatrix(matrix.pattern, 2 * matrix.value, matrix.symmetric)
-    yield start
-    previous, current = start, matrix @ start
-    while True:
-        yield current
-        previous, current = current, (twice @ current) - previous
-
-
-def _return_moments(count: int, tile: Tile) -> Tensor:
-    """``2 T_a T_b = T_(a+b) + T_(a-b)`` gives two moments for each product."""
-    stationary = safe_sqrt(tile.degree / tile.degree.sum(1, keepdim=True))
-    start = tile.start - stationary * (stationary * tile.start).sum(1, keepdim=True)
-    products = []
-    for previous, current in islice(pairwise(_chebyshev(tile.matrix, start)), (count + 1) // 2):
-        products += [(previous * previous).sum(1), (previous * current).sum(1)]
-    pairs = torch.stack(products, 2).unflatten(2, (-1, 2))
-    return (2 * pairs - pairs[:, :, :1]).flatten(2)[..., :count]

@@ -5,6 +5,7 @@ import warnings
 
 import torch
 from torch import Tensor
+from torch.nn.functional import softshrink
 
 from ..graph import full_precision
 
@@ -41,15 +42,18 @@ def unrolled_lasso(
     """
     gram, drive = dictionary @ dictionary.T, x @ dictionary.T
     step = step / _largest_eigenvalue(gram)
-    mixing = torch.eye(len(gram), dtype=x.dtype, device=x.device) - gram * step[:, None]
-    layers = zip(step, mixing, alpha * step * threshold, momentum, strict=True)
-    previous = codes = torch.zeros_like(drive)
-    for layer, (size, mix, cut, carry) in enumerate(layers):
-        moved = drive * size
-        if layer:
-            moved = moved.addmm_(codes.lerp(previous, -carry), mix)
-        previous, codes = codes, _Shrink.apply(moved, cut)
-    return codes
+    # Each layer counts its codes in units that make the threshold the same for all atoms.
+    unit = step * threshold.clamp(min=1e-12)
+    gain, one = step / unit, torch.eye(len(gram), dtype=x.dtype, device=x.device)
+    carry = momentum[1:, None]
+    lead = 1 + carry + 1e-6 * (carry == -1)
+    mixing = (one - gram * step[1:, None]) * (lead * unit[:-1])[..., None] / unit[1:, None]
+    echo = -carry[1:] / lead[1:] * unit[:-2] / unit[1:-1]
+    previous = codes = softshrink(drive * gain[0], alpha)
+    for layer, (size, mix) in enumerate(zip(gain[1:], mixing, strict=True)):
+        ahead = codes.addcmul(previous, echo[layer - 1]) if layer else codes
+        previous, codes = codes, softshrink((drive * size).addmm_(ahead, mix), alpha)
+    return codes * unit[-1]
 
 
 @full_precision
@@ -71,32 +75,15 @@ def solve_lasso(x: Tensor, dictionary: Tensor, alpha: float) -> Tensor:
     return torch.cat(codes).to(x.dtype)
 
 
-class _Shrink(torch.autograd.Function):
-    """Soft thresholding; autograd's own rule for ``clamp`` with tensor bounds is 3x slower."""
-
-    @staticmethod
-    def forward(ctx: torch.autograd.function.FunctionCtx, x: Tensor, cut: Tensor) -> Tensor:
-        out = x - x.clamp(-cut, cut)
-        ctx.save_for_backward(out)
-        return out
-
-    @staticmethod
-    def backward(
-        ctx: torch.autograd.function.BackwardCFunction, grad: Tensor
-    ) -> tuple[Tensor, Tensor]:
-        sign = ctx.saved_tensors[0].sign()
-        signed = grad * sign
-        return signed * sign, -signed.sum(0)
-
-
 def _largest_eigenvalue(gram: Tensor) -> Tensor:
     """A tight, smooth upper bound by repeated squaring, cheaper than an eigensolver."""
-    bound, power = gram.new_ones(()), gram
-    for squarings in range(7):
-        norm = power.norm()
-        bound = bound * norm ** (0.5**squarings)
-        power = (power / norm) @ (power / norm)
-    return bound
+    power = gram / (scale := gram.norm())
+    norms = [scale]
+    for _ in range(3):  # a fourth power's norm is at least 1 / K^2, so nothing underflows
+        power = power @ power
+        norms.append((power := power @ power).norm())
+        power = power / norms[-1]
+    return scale * (norms[1] * (norms[2] * norms[3] ** 0.25) ** 0.25) ** 0.25
 
 
 def _solve_on_support(gram: Tensor, drive: Tensor, sign: Tensor, alpha: float) -> Tensor:

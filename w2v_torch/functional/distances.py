@@ -9,11 +9,13 @@ from torch import Tensor
 
 from .._checks import check_choice, check_count
 from ..graph import Graph, GraphLike, GraphOptions, as_graph, full_precision
+from ..graph.memory import check_memory
 from ..graph.segments import sum_by
 from ..graph.stacks import walk_from_nodes, walk_from_vectors
 from ..graph.tiles import Tile
-from ._inputs import Nodes, node_indices, promoted_by, start_columns
-from ._metrics import METRICS, Metric, MetricName, choose_metric
+from ._inputs import Nodes, check_rows, node_indices, promoted_by, start_columns
+from ._metrics import METRICS, Metric, MetricName, choose_metric, l2_from_modes
+from ._modes import Modes, by_modes_or_walk
 
 MAX_WALK_LENGTH = 256
 
@@ -72,10 +74,22 @@ def node_walk_features(
     check_walk(walk_length, metric)
     check_choice("start", start, ("node", "ego"))
     batch = as_graph(graph, **options)
-    chosen, matrix = choose_metric(metric, batch)
-    kernel = partial(_node_features, chosen, walk_length, start == "ego")
     index = node_indices(batch, nodes)
-    return walk_from_nodes(kernel, matrix, batch.safe_degree, batch.components, index)
+    check_rows(batch, index, walk_length * (walk_length + 1) // 2)
+
+    def walk(index: Tensor | None) -> Tensor:
+        chosen, matrix = choose_metric(metric, batch)
+        kernel = partial(_node_features, chosen, walk_length, start == "ego")
+        steps = walk_length + (start == "ego")
+        return walk_from_nodes(kernel, steps, matrix, batch.safe_degree, batch.components, index)
+
+    def spectral(number: int, modes: Modes) -> Tensor:
+        degree = batch.safe_degree[slice(*batch.ptr[number : number + 2])]
+        return l2_from_modes(walk_length, *modes, degree)
+
+    if metric != "l2" or start != "node":
+        return walk(index)
+    return by_modes_or_walk(batch, index, walk_length, spectral, walk)
 
 
 def vector_walk_features(
@@ -85,9 +99,13 @@ def vector_walk_features(
     check_walk(walk_length, metric)
     if metric == "kl" and (start < 0).any():
         raise ValueError("start must not be negative with metric='kl'")
+    size = 20 * graph.num_graphs * start.shape[1] * (walk_length + 1) ** 2
+    check_memory(size, graph.device, "the distances", "pass fewer starts, or lower walk_length")
     chosen, matrix = choose_metric(metric, graph)
     kernel = partial(chosen.sums, walk_length)
-    sums = walk_from_vectors(kernel, matrix, graph.safe_degree, graph.components, start)
+    sums = walk_from_vectors(
+        kernel, walk_length, matrix, graph.safe_degree, graph.components, start
+    )
     sums = sum_by(sums, graph.component_batch, graph.num_graphs)
     return chosen.finish(walk_length, sums).to(graph.dtype)
 

@@ -42,29 +42,30 @@ def node_profile_names(walk_length: int) -> list[str]:
     ]
 
 
-def node_profiles(graph: Graph, walk_length: int) -> Tensor:
-    """``[N, F]``, named by :func:`node_profile_names`; zeros for an isolated node."""
+def node_profiles(graph: Graph, walk_length: int, nodes: Tensor | None = None) -> Tensor:
+    """A row for each of ``nodes``, named by :func:`node_profile_names`; zeros if it is isolated."""
     steps, ratios, loops = ([t - 1 for t in group] for group in reported_steps(walk_length))
-    returns = returns_along_edges(graph, walk_length)
+    own = slice(None) if nodes is None else nodes
+    returns = returns_along_edges(graph, walk_length, nodes)
     short = returns[:, :MAX_LOOP]
-    tree = 0 * short if graph.directed else tree_return_probabilities(graph, short.shape[1])
+    tree = 0 * short if graph.directed else tree_return_probabilities(graph, short.shape[1])[own]
 
     degree = graph.safe_degree.log()
     after = landings(graph, graph.safe_degree[:, None], 2)[1:]
     neighbours, size = degree.index_select(0, graph.col), graph.num_nodes
     extremes = [reduce_by(neighbours, graph.row, size, kind) for kind in ("amin", "amax")]
     columns = [
-        degree[:, None],
-        torch.cat(after, 1).log(),
+        degree[own, None],
+        torch.cat(after, 1)[own].log(),
         safe_sqrt(returns[:, steps]),
         (1e3 * loop_shares(short, tree)[:, loops]).log1p() / 7,
-        (returns[:, ratios] / graph.stationary[:, None]).log1p(),
-        torch.stack([*extremes, extremes[1] - extremes[0]], 1),
+        (returns[:, ratios] / graph.stationary[own, None]).log1p(),
+        torch.stack([*extremes, extremes[1] - extremes[0]], 1)[own],
     ]
     is_linked = graph.degree > 0
     if graph.directed:
         is_linked = is_linked | (torch.bincount(graph.col, minlength=size) > 0)
-    return torch.cat(columns, 1) * is_linked[:, None]
+    return torch.cat(columns, 1) * is_linked[own, None]
 
 
 def landings(graph: Graph, values: Tensor, steps: int) -> list[Tensor]:

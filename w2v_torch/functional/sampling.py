@@ -6,6 +6,9 @@ import torch
 from torch import Tensor
 
 from ..graph import Graph
+from ..graph.segments import boundaries, sum_by
+
+EXTREMES = 8
 
 
 class NodeSample(NamedTuple):
@@ -14,12 +17,21 @@ class NodeSample(NamedTuple):
     nodes: Tensor
     weight: Tensor
 
+    def ptr(self, graph: Graph) -> Tensor:
+        """``[G + 1]`` where each graph's nodes begin."""
+        return boundaries(graph.batch[self.nodes], graph.num_graphs)
 
-def sample_nodes(graph: Graph, priority: Tensor, counts: Tensor, seed: int) -> NodeSample:
+
+def sample_nodes(
+    graph: Graph, priority: Tensor, counts: Tensor, seed: int, extremes: int = 0
+) -> NodeSample:
     """About ``counts[g]`` nodes of graph ``g``, with chances in proportion to ``priority [N]``.
 
     Nodes are drawn at even intervals in order of priority, which stratifies them. A graph with
     no more nodes than its count keeps all whose priority is positive. The seed is per graph.
+
+    Args:
+        extremes: This many more nodes of the least, and of the greatest priority are certain.
     """
     priority = priority.detach().double()
     nodes = torch.arange(graph.num_nodes, device=graph.device)
@@ -30,10 +42,30 @@ def sample_nodes(graph: Graph, priority: Tensor, counts: Tensor, seed: int) -> N
         order = torch.randperm(own.stop - own.start, generator=generator).to(graph.device)
         order = order[priority[own][order].argsort(stable=True)]
         chance = _chances(priority[own][order], int(counts[number]))
+        if extremes:
+            chance[int((chance == 0).sum()) :][:extremes] = chance[-extremes:] = 1
         marks = (chance.cumsum(0) + torch.rand((), generator=generator)).floor()
         drawn = (marks.diff(prepend=marks.new_zeros(1)) > 0) | (chance == 1)
         nodes[own], weight[own] = own.start + order, torch.where(drawn, 1 / chance, 0)
     return NodeSample(nodes[weight > 0], weight[weight > 0])
+
+
+def sample_starts(
+    graph: Graph, counts: Tensor, seed: int, among: Tensor | None = None
+) -> NodeSample:
+    """Starts for an embedding, from all nodes or the mask ``among``; hubs are likelier.
+
+    The weights add up to exactly the number of nodes that the sample stands for.
+    """
+    degree = graph.degree.detach().double()
+    mean = (graph.sum_nodes(degree) / graph.sizes)[graph.batch]
+    eligible = torch.ones_like(degree) if among is None else among.double()
+    priority = (1 + (degree / mean).nan_to_num()) * eligible
+    nodes, weight = sample_nodes(graph, priority, counts, seed, EXTREMES)
+    owner, spare = graph.batch[nodes], weight - 1
+    left_out = graph.sum_nodes(eligible) - torch.bincount(owner, minlength=graph.num_graphs)
+    scale = left_out / sum_by(spare, owner, graph.num_graphs).clamp(min=1e-9)
+    return NodeSample(nodes, (1 + spare * scale[owner]).to(graph.dtype))
 
 
 def standard_error(graph: Graph, sample: NodeSample, values: Tensor) -> Tensor:

@@ -11,13 +11,13 @@ RELATIVE_FLOOR = 1e-3
 ABSOLUTE_FLOOR = 1e-30
 
 
-def noise_floor(features: Tensor, ptr: Tensor) -> Tensor:
+def noise_floor(features: Tensor, ptr: Tensor, weight: Tensor | None = None) -> Tensor:
     """The squared floor ``[G, F]`` for each graph: from the mean square over its nodes' walks.
 
     Rounding excites slow modes even in a walk that symmetry should keep out of them. The walks
     from other nodes show how large those modes are.
     """
-    return RELATIVE_FLOOR**2 * mean_pool(features.double().square(), ptr)
+    return RELATIVE_FLOOR**2 * mean_pool(features.double().square(), ptr, weight)
 
 
 def log_distances(features: Tensor, floor: Tensor) -> Tensor:

@@ -25,11 +25,15 @@ def pagerank(graph: GraphLike, damping: float = 0.85, **options: Unpack[GraphOpt
     batch = as_graph(graph, **options)
     moves = (batch.degree > 0)[:, None]
     term = rank = batch.weight.new_ones(batch.num_nodes, 1)
-    # A fixed number of terms of the Neumann series makes the result independent of the batch.
-    remainder = 1.0
-    while remainder > torch.finfo(batch.dtype).eps ** 0.9:
-        term = damping * (batch.transition @ (term * moves))
+    remainder, tolerance = 1.0, torch.finfo(batch.dtype).eps ** 0.9
+    may_stop = batch.weight.is_cpu and not batch.weight.requires_grad and batch.num_nodes > 0
+    while remainder > tolerance:
+        expected, term = damping * term, damping * (batch.transition @ (term * moves))
         rank, remainder = rank + term, remainder * damping
+        # Once the walk has mixed, the rest of the Neumann series is geometric.
+        if may_stop and (term - expected).abs().max() < tolerance * (1 - damping):
+            rank = rank + term * (damping / (1 - damping))
+            break
     return _normalize(batch, rank[:, 0])
 
 
@@ -45,7 +49,7 @@ def clustering(graph: GraphLike, **options: Unpack[GraphOptions]) -> Tensor:
         return (neighbours * (tile.matrix @ neighbours)).sum(1)[..., None]
 
     degree, parts = simple.degree, (simple.batch, simple.num_graphs)
-    closed = walk_from_nodes(closed_paths, simple.adjacency, degree, parts, None)[:, 0]
+    closed = walk_from_nodes(closed_paths, 1, simple.adjacency, degree, parts, None)[:, 0]
     return closed / (degree * (degree - 1)).clamp(min=1)
 
 

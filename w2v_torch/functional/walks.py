@@ -8,11 +8,12 @@ from torch import Tensor
 
 from .._checks import check_count
 from ..graph import Graph, GraphLike, GraphOptions, as_graph, full_precision
+from ..graph.memory import check_memory
+from ..graph.segments import interleave, ranges
 from ..graph.stacks import walk_from_nodes
 from ..graph.tiles import Tile
-from ._inputs import Nodes, node_indices, promoted_by, start_columns
-
-TINY = 96
+from ._inputs import Nodes, check_rows, node_indices, promoted_by, start_columns
+from ._powers import MAX_NODES, returns_of_many, returns_of_one
 
 
 @full_precision
@@ -30,6 +31,8 @@ def walk_distributions(
     check_count("walk_length", walk_length)
     batch = as_graph(graph, **promoted_by(start, options))
     steps = [start_columns(batch, start)]
+    advice = "pass fewer starts, lower walk_length, or use walk_distances"
+    check_memory(2 * walk_length * steps[0].nbytes, batch.device, "the distributions", advice)
     for _ in range(walk_length):
         steps.append(batch.transition @ steps[-1])
     return torch.stack(steps)
@@ -61,23 +64,24 @@ def return_probabilities(
 
 def returns_along_edges(graph: Graph, walk_length: int, nodes: Tensor | None = None) -> Tensor:
     """Return probabilities of a walker that is lost at a sink: the diagonals of ``N^t``."""
-    if graph.num_nodes <= TINY and graph.weight.is_cpu:
-        returns = _returns_by_doubling(graph, walk_length)
+    # A GPU's dense product may round to TF32.
+    if graph.weight.is_cpu and graph.num_nodes <= MAX_NODES and not graph.weight.requires_grad:
+        returns = returns_of_one(graph, walk_length)
         return returns if nodes is None else returns[nodes]
-    kernel = partial(_returns, walk_length)
-    parts = graph.batch, graph.num_graphs
-    return walk_from_nodes(kernel, graph.normalized, graph.degree, parts, nodes)
-
-
-def _returns_by_doubling(graph: Graph, length: int) -> Tensor:
-    """On a single molecule only the number of calls matters, and dense powers need the fewest."""
-    adjacency = graph.weight.new_zeros(1, graph.num_nodes, graph.num_nodes)
-    adjacency[0].index_put_((graph.row, graph.col), graph.weight)
-    degree = adjacency.sum(2, keepdim=True)
-    powers = adjacency / (degree + (degree == 0))
-    while len(powers) < length:
-        powers = torch.cat([powers, powers[: length - len(powers)] @ powers[-1]])
-    return powers.diagonal(0, 1, 2).T.contiguous()
+    check_rows(graph, nodes, walk_length)
+    if graph.weight.is_cpu and graph.num_nodes and nodes is None:
+        is_small = graph.sizes <= MAX_NODES
+        if is_small.all():
+            return returns_of_many(graph, walk_length)
+        if (is_small & (graph.sizes > 0)).any():
+            halves = [mask.nonzero()[:, 0] for mask in (is_small, ~is_small)]
+            return interleave(
+                [returns_along_edges(graph.select(half), walk_length) for half in halves],
+                [ranges(graph.ptr[half], graph.sizes[half]) for half in halves],
+            )
+    kernel, parts = partial(_returns, walk_length), (graph.batch, graph.num_graphs)
+    steps = walk_length if graph.directed else (walk_length + 1) // 2
+    return walk_from_nodes(kernel, steps, graph.normalized, graph.degree, parts, nodes)
 
 
 def _returns(length: int, tile: Tile) -> Tensor:
@@ -90,7 +94,7 @@ def _returns(length: int, tile: Tile) -> Tensor:
     if may_stop:
         stationary = (tile.degree / tile.degree.sum(1, keepdim=True))[..., 0].nan_to_num()
         stationary = stationary.gather(1, tile.origin[:, 0])
-        mixed = stationary * (1 + 16 * torch.finfo(stationary.dtype).eps)
+        mixed = stationary * (1 + 64 * torch.finfo(stationary.dtype).eps)
 
     returns: dict[int, Tensor] = {}
     previous = q = tile.first_step()

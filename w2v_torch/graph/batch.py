@@ -1,7 +1,9 @@
 """A batch of graphs as one block-diagonal CSR adjacency matrix."""
 
+from collections.abc import Callable, Hashable
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any, TypeVar
 
 import numpy as np
 import torch
@@ -11,6 +13,8 @@ from torch import Tensor
 
 from .segments import boundaries, offsets, ranges, sum_by
 from .sparse import Pattern, SparseMatrix
+
+T = TypeVar("T")
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,6 +72,8 @@ class Graph:
     @cached_property
     def degree(self) -> Tensor:
         """``[N]`` weighted out-degrees, summed in float64 so that edge order cannot matter."""
+        if self.weight.is_cpu and not self.weight.requires_grad and (self.weight == 1).all():
+            return self.pattern.rowptr.diff().to(self.dtype)
         return sum_by(self.weight.double(), self.row, self.num_nodes).to(self.dtype)
 
     @cached_property
@@ -94,9 +100,7 @@ class Graph:
     @cached_property
     def components(self) -> tuple[Tensor, int]:
         """``[N]`` the weakly connected component of each node, and how many there are."""
-        shape = (self.num_nodes, self.num_nodes)
-        col, rowptr = self.col.int().cpu().numpy(), self.pattern.rowptr.int().cpu().numpy()
-        matrix = csr_array((np.broadcast_to(1.0, len(col)), col, rowptr), shape)
+        matrix = self.pattern.to_scipy(float)
         if self.directed or self.num_graphs != 1 or self.num_nodes == 0:
             # With both directions stored, strong components are the same and need no transpose.
             kind = "weak" if self.directed else "strong"
@@ -125,6 +129,18 @@ class Graph:
         component, count = self.components
         volume = sum_by(self.safe_degree.double(), component, count)[component]
         return (self.safe_degree / volume * self.reach).to(self.dtype)
+
+    def remember(self, key: Hashable, compute: Callable[[], T]) -> T:
+        """``compute()``, once for each ``key``: encoders that are given one graph share walks."""
+        if self.weight.requires_grad:
+            return compute()
+        if key not in self._results:
+            self._results[key] = compute()
+        return self._results[key]
+
+    @cached_property
+    def _results(self) -> dict[Hashable, Any]:
+        return {}
 
     def sum_nodes(self, values: Tensor) -> Tensor:
         """Sum over each graph's nodes: ``[N, *] -> [G, *]``."""

@@ -3,20 +3,22 @@
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from itertools import accumulate
-from typing import Any, TypedDict, Unpack
+from typing import TypedDict, Unpack
 
 import numpy as np
 import torch
 from torch import Tensor
 
 from .batch import Graph
+from .canonical import canonical
 from .features import align_edge_features, join_features
 from .forms import Edges, GraphLike, is_graph, read_edges, with_weight
-from .segments import sum_by
+from .memory import check_memory
 
 MAX_NODES = 2**31 - 1
 BATCH_SIZE = 2**19
 NODE_COST = 32  # a node's features take about as much memory as this many edges
+BYTES_PER_NODE, BYTES_PER_EDGE = 48, 32  # the least that any walk takes
 
 
 class GraphOptions(TypedDict, total=False):
@@ -111,7 +113,7 @@ def _read_all(
             edges = read_edges(item, options.get("weight", "weight"))
         except (TypeError, ValueError) as error:
             raise type(error)(f"graph {number + extra}: {error}") from None
-        yield edges._replace(first=number + extra)
+        yield Edges(*edges[:-1], number + extra)
         extra += len(edges.sizes) - 1
 
 
@@ -139,6 +141,13 @@ def _build(parts: list[Edges], options: GraphOptions) -> Graph:
     sizes = list(accumulate((size for part in parts for size in part.sizes), initial=0))
     if sizes[-1] > MAX_NODES:
         raise ValueError(f"{sizes[-1]:,} nodes exceed the limit of {MAX_NODES:,}; renumber them")
+    entries = sum(part.edge_index.shape[1] for part in parts)
+    check_memory(
+        BYTES_PER_NODE * sizes[-1] + BYTES_PER_EDGE * entries,
+        device,
+        f"{sizes[-1]:,} nodes and {entries:,} edges",
+        "pass fewer graphs at a time, or renumber the nodes if their ids have gaps",
+    )
     ptr = torch.tensor(sizes, device=device)
 
     stored, weight = parts, None
@@ -149,9 +158,7 @@ def _build(parts: list[Edges], options: GraphOptions) -> Graph:
     if weight is not None:
         _check_weights(weight, index[0], parts)
 
-    row, col, weight, directed = _canonical(
-        index, weight, sizes[-1], options.get("directed", False)
-    )
+    row, col, weight, directed = canonical(index, weight, sizes[-1], options.get("directed", False))
     if weight is None:
         weight = torch.ones(len(row), dtype=dtype, device=device)
     graph = Graph(row, col, weight, ptr, sizes[-1], directed)
@@ -184,7 +191,7 @@ def _join_indices(parts: list[Edges], ptr: Tensor) -> Tensor:
     if index.numel() == 0:
         return index
     counts = [sum(part.sizes) for part in parts]
-    low, high = index.aminmax()
+    low, high = map(int, index.aminmax())
     if len(parts) == 1:
         if low >= 0 and high < counts[0]:
             return index
@@ -228,47 +235,3 @@ def _check_disjoint(graph: Graph, parts: list[Edges]) -> None:
     if len(crossing):
         number = _graph_of(crossing[0], parts)
         raise ValueError(f"graph {number}: a node index is out of range and joins another graph")
-
-
-def _sorted(keys: Tensor) -> Tensor:
-    # NumPy's vectorised sort is several times faster than torch's on the CPU.
-    return torch.from_numpy(np.sort(keys.numpy())) if keys.is_cpu else keys.sort().values
-
-
-def _merge(keys: Tensor, weight: Tensor | None, average: bool) -> tuple[Tensor, Any]:
-    """Sort ``keys`` and join equal ones, adding or averaging their weights."""
-    if weight is None:
-        return _sorted(keys).unique_consecutive(), None
-    keys, inverse, repeats = keys.unique(return_inverse=True, return_counts=True)
-    total = sum_by(weight, inverse, len(keys))
-    return keys, total / repeats if average else total
-
-
-def _canonical(
-    index: Tensor, weight: Tensor | None, num_nodes: int, directed: bool
-) -> tuple[Tensor, Tensor, Tensor | None, bool]:
-    """Sort, merge repeats, mirror unless directed, and drop zero weights."""
-    bits = max(num_nodes - 1, 1).bit_length()
-    key_type = torch.int32 if bits <= 15 else torch.int64
-
-    def pack(major: Tensor, minor: Tensor) -> Tensor:
-        return torch.add(minor.to(key_type), major.to(key_type), alpha=1 << bits)
-
-    def unpack(keys: Tensor) -> tuple[Tensor, Tensor]:
-        return (keys >> bits).long(), (keys & ((1 << bits) - 1)).long()
-
-    row, col = index.contiguous()
-    keys = pack(row, col)
-    if len(keys) > 1 and keys.diff().min() <= 0:
-        keys, weight = _merge(keys, weight, average=False)
-        row, col = unpack(keys)
-    mirrored = pack(col, row)
-    if weight is None and torch.equal(_sorted(mirrored), keys):
-        return row, col, None, False
-    if not directed:
-        both = None if weight is None else weight.repeat(2)
-        keys, weight = _merge(torch.cat([keys, mirrored]), both, average=True)
-        row, col = unpack(keys)
-    if weight is not None and not (positive := weight > 0).all():
-        row, col, weight = row[positive], col[positive], weight[positive]
-    return row, col, weight, directed

@@ -17,6 +17,8 @@ from .batch import Graph
 GraphLike: TypeAlias = Any
 """Anything :func:`~w2v_torch.graph.as_graph` accepts."""
 
+INTEGERS = {getattr(torch, f"{sign}int{bits}") for sign in ("", "u") for bits in (8, 16, 32, 64)}
+
 
 class Edges(NamedTuple):
     """Unchecked ``edge_index [2, E]`` of graphs with ``sizes`` nodes each."""
@@ -99,10 +101,9 @@ def _is_edge_index(item: Any) -> bool:
         return item.dtype.kind in "iu" and item.ndim == 2 and len(item) == 2 != item.shape[1]
     return (
         isinstance(item, Tensor)
-        and item.layout == torch.strided
-        and item.dim() == 2
-        and len(item) == 2
-        and not (item.is_floating_point() or item.is_complex() or item.dtype == torch.bool)
+        and item.dtype in INTEGERS
+        and item.shape[:-1] == (2,)
+        and item.layout is torch.strided
     )
 
 
@@ -119,9 +120,10 @@ def _from_pyg(data: Any) -> Edges:
             index = torch.empty(2, 0, dtype=torch.long)
         if not (isinstance(index, Tensor) and _is_edge_index(index)):
             raise ValueError("edge_index must be an integer tensor of shape [2, num_edges]")
-        plain = index if type(index) is Tensor else index.as_subclass(Tensor)
+        if type(index) is not Tensor or index.dtype is not torch.long:
+            index = index.as_subclass(Tensor).long()
         size = store.get("num_nodes") or data.num_nodes or 0
-        edges = Edges(plain.long(), None, [int(size)], store.get("x"), store.get("edge_attr"))
+        edges = Edges(index, None, [int(size)], store.get("x"), store.get("edge_attr"))
     if "ptr" in store:
         edges = edges._replace(sizes=store["ptr"].diff().tolist())
     return edges if weight is None else with_weight(edges, weight)

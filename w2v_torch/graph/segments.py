@@ -22,6 +22,15 @@ def ranges(first: Tensor, sizes: Tensor) -> Tensor:
     return shift.add_(torch.arange(len(shift), device=first.device))
 
 
+def interleave(pieces: list[Tensor], places: list[Tensor]) -> Tensor:
+    """The tensor whose rows ``places[k]`` are ``pieces[k]``; the places cover every row once."""
+    place = torch.cat(places)
+    order = torch.empty_like(place).scatter_(
+        0, place, torch.arange(len(place), device=place.device)
+    )
+    return torch.cat(pieces).index_select(0, order)
+
+
 def rank_within(ids: Tensor, count: int) -> tuple[Tensor, Tensor]:
     """Each item's position among the items of equal id, and how many items each id has."""
     sizes = torch.bincount(ids, minlength=count)

@@ -2,11 +2,13 @@
 
 import warnings
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
+import numpy as np
 import torch
+from scipy.sparse import csr_array
 from torch import Tensor
-from torch.nn.functional import embedding_bag
 
 from .segments import boundaries
 
@@ -28,9 +30,21 @@ class Pattern:
         """Whether a product costs no more than a few passes over its dense operand."""
         return len(self.col) < 16 * self.size
 
+    @cached_property
+    def narrow(self) -> tuple[Tensor, Tensor]:
+        """``rowptr`` and ``col`` in 32 bits where they fit, which speeds up the product."""
+        dtype = torch.int32 if len(self.col) < 2**31 else torch.int64
+        return self.rowptr.to(dtype), self.col.to(dtype)
+
     def rows(self) -> Tensor:
         """The row of every entry."""
         return torch.repeat_interleave(self.rowptr.diff(), output_size=len(self.col))
+
+    def to_scipy(self, dtype: type) -> csr_array:
+        """A matrix of ones on the host, for SciPy's graph algorithms."""
+        rowptr, col = (index.cpu().numpy() for index in self.narrow)
+        entries = np.broadcast_to(dtype(1), len(col)), col, rowptr
+        return csr_array(entries, (self.size, self.size))
 
     def transposed(self) -> tuple["Pattern", Tensor]:
         """The transposed pattern, and the order in which it holds this one's entries."""
@@ -86,17 +100,14 @@ def _as_csr(pattern: Pattern, value: Tensor) -> Tensor:
 
 
 def _multiply(pattern: Pattern, value: Tensor, dense: Tensor) -> Tensor:
-    value, dense = value.detach(), dense.detach().contiguous()
+    if value.requires_grad or dense.requires_grad:
+        value, dense = value.detach(), dense.detach()
+    dense = dense.contiguous()
     if dense.dtype == torch.float64:  # embedding_bag has no vectorised float64 kernel
         return _as_csr(pattern, value) @ dense
-    return embedding_bag(
-        pattern.col,
-        dense,
-        pattern.rowptr,
-        mode="sum",
-        per_sample_weights=value,
-        include_last_offset=True,
-    )
+    rowptr, col = pattern.narrow
+    # The operator itself: on a small tile, torch.nn.functional's checks cost as much as it does.
+    return torch.embedding_bag(dense, col, rowptr, False, 0, False, value, True)[0]
 
 
 def _sampled_outer(pattern: Pattern, left: Tensor, right: Tensor) -> Tensor:

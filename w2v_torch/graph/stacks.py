@@ -6,13 +6,15 @@ similar size are padded to ``n`` nodes and stacked ``g`` deep, so that one colum
 """
 
 from collections.abc import Iterator
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from .segments import offsets, ranges, rank_within
+from .patches import LARGE_PART, Cutter
+from .segments import interleave, offsets, ranges, rank_within
 from .sparse import Pattern, SparseMatrix
 from .tiles import Kernel, Tile, tile_size, walk_in_tiles
 
@@ -26,21 +28,58 @@ class Stack(NamedTuple):
     matrix: SparseMatrix
     degree: Tensor
 
-    def walk(self, kernel: Kernel, origin: Tensor) -> Tensor:
-        return walk_in_tiles(kernel, Tile(self.matrix, self.degree, origin))
+    def walk(self, kernel: Kernel, steps: int, origin: Tensor) -> Tensor:
+        return walk_in_tiles(kernel, steps, Tile(self.matrix, self.degree, origin))
 
 
 def walk_from_nodes(
     kernel: Kernel,
+    steps: int,
+    matrix: SparseMatrix,
+    degree: Tensor,
+    parts: tuple[Tensor, int],
+    nodes: Tensor | None,
+    *,
+    local: bool = True,
+) -> Tensor:
+    """Apply ``kernel`` to a unit mass on each of ``nodes`` (default: all) -> ``[len(nodes), F]``.
+
+    Args:
+        steps: How far the kernel moves its walkers.
+        parts: The part of each node, and the number of parts.
+        local: Whether the kernel's result depends only on the nodes within ``steps`` of the start.
+    """
+    part, count = parts
+    walk = partial(_walk_on_parts, kernel, steps)
+    if not local or len(part) < LARGE_PART:
+        return walk(matrix, degree, parts, nodes)
+    sizes, cutter = torch.bincount(part, minlength=count), Cutter(matrix, steps)
+    starts = torch.arange(len(part), device=part.device) if nodes is None else nodes
+    owner, is_near = part[starts], torch.zeros_like(starts, dtype=torch.bool)
+    for large in (sizes >= LARGE_PART).nonzero()[:, 0].tolist():
+        own = owner == large
+        if own.any() and cutter.stays_local(starts[own].cpu().numpy(), int(sizes[large])):
+            is_near |= own
+    if not is_near.any():
+        return walk(matrix, degree, parts, nodes)
+
+    near, far = is_near.nonzero()[:, 0], (~is_near).nonzero()[:, 0]
+    results, places = [walk(matrix, degree, parts, starts[far])], [far]
+    for cut in cutter.cut(starts[near].cpu().numpy()):
+        patches = cut.owner, cut.num_patches
+        results.append(walk(cut.matrix, degree[cut.nodes], patches, cut.starts))
+        places.append(near[cut.served])
+    return interleave(results, places)
+
+
+def _walk_on_parts(
+    kernel: Kernel,
+    steps: int,
     matrix: SparseMatrix,
     degree: Tensor,
     parts: tuple[Tensor, int],
     nodes: Tensor | None,
 ) -> Tensor:
-    """Apply ``kernel`` to a unit mass on each of ``nodes`` (default: all) -> ``[len(nodes), F]``.
-
-    ``parts`` holds the part of each node and the number of parts.
-    """
     part, count = parts
     rank, sizes = rank_within(part, count)
     if nodes is None:
@@ -59,14 +98,19 @@ def walk_from_nodes(
     # Spare columns repeat their part's first node, and their results are dropped.
     starts = position.new_zeros(sum(lengths)).index_copy_(0, slot, position).split(lengths)
     results = [
-        stack.walk(kernel, start.view(len(stack.parts), 1, -1)).flatten(0, 1)
+        stack.walk(kernel, steps, start.view(len(stack.parts), 1, -1)).flatten(0, 1)
         for stack, start in zip(stacks, starts, strict=True)
     ]
     return torch.cat(results).index_select(0, slot)
 
 
 def walk_from_vectors(
-    kernel: Kernel, matrix: SparseMatrix, degree: Tensor, parts: tuple[Tensor, int], start: Tensor
+    kernel: Kernel,
+    steps: int,
+    matrix: SparseMatrix,
+    degree: Tensor,
+    parts: tuple[Tensor, int],
+    start: Tensor,
 ) -> Tensor:
     """Apply ``kernel`` to each part's rows of ``start [N, S]`` -> ``[parts, S, F]``."""
     part, count = parts
@@ -78,7 +122,7 @@ def walk_from_vectors(
     lengths = [stack.degree.numel() for stack in stacks]
     starts = start.new_zeros(sum(lengths), start.shape[1]).index_copy(0, slot, start)
     results = [
-        stack.walk(kernel, rows.unflatten(0, stack.degree.shape[:2]))
+        stack.walk(kernel, steps, rows.unflatten(0, stack.degree.shape[:2]))
         for stack, rows in zip(stacks, starts.split(lengths), strict=True)
     ]
     order = np.concatenate([stack.parts for stack in stacks]).argsort()
@@ -134,6 +178,10 @@ def _stack_parts(
     size = sizes.cpu().numpy()
     groups = list(_group_by_size(size, columns, tile_size(part.device)))
     first, lengths = _lay_out(groups, [int(size[group[-1]]) for group in groups], len(size))
+    is_aligned = len(groups[0]) == len(size) and size.min() == size.max()
+    if is_aligned and (part.diff() >= 0).all():  # equal parts, already in their places
+        whole = Stack(groups[0], matrix, degree.view(len(size), -1, 1))
+        return [whole], torch.arange(len(part), device=part.device)
     first_row = torch.from_numpy(first).to(part.device)[part]
     nodes = (first_row >= 0).nonzero()[:, 0]
     slot = first_row + rank

@@ -8,10 +8,11 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from .memory import check_memory
 from .segments import ranges
 from .sparse import Pattern, SparseMatrix
 
-CPU_TILE_PER_THREAD = 2**18
+CPU_TILE_PER_THREAD = 2**19
 GPU_TILE = 2**23
 CPU_COLUMNS = 64  # the widest row that the sparse product keeps in registers
 MIN_COLUMNS = 16
@@ -70,11 +71,27 @@ def tile_size(device: torch.device) -> int:
     return CPU_TILE_PER_THREAD * torch.get_num_threads() if device.type == "cpu" else GPU_TILE
 
 
-def walk_in_tiles(kernel: Kernel, whole: Tile) -> Tensor:
-    """``kernel(whole)``, in bounded memory."""
+def keep_freed_memory() -> None:
+    """Stop glibc from returning every tile's memory to the system and faulting it in again.
+
+    That can cost as much as the walk itself. Freeing one large, untouched block raises its limits.
+    """
+    torch.empty(31 << 20, dtype=torch.uint8)
+
+
+def walk_in_tiles(kernel: Kernel, steps: int, whole: Tile) -> Tensor:
+    """``kernel(whole)``, which takes ``steps`` steps, in bounded memory."""
     matrix, degree, origin = whole.matrix, whole.degree, whole.origin
     parts, _, columns = origin.shape
-    copies, rounds, width = _plan(whole)
+    has_gradient = torch.is_grad_enabled() and (matrix.value.requires_grad or origin.requires_grad)
+    # The backward pass keeps every step of a tile.
+    copies, rounds, width = _plan(whole, tile_size(origin.device) // (2 if has_gradient else 1))
+    check_memory(
+        degree.nbytes * copies * width * (8 + 4 * steps * has_gradient),
+        degree.device,
+        f"a walk on {degree.numel():,} nodes",
+        "lower walk_length, or work under torch.no_grad()" if has_gradient else "use a subgraph",
+    )
     if copies > 1:
         # Threads that share walkers also share cache lines, which halves their speed. So the
         # graph is copied, and the columns are dealt out among the copies.
@@ -83,18 +100,16 @@ def walk_in_tiles(kernel: Kernel, whole: Tile) -> Tensor:
         matrix, degree = matrix.repeat(copies), degree.repeat(copies, 1, 1)
 
     if origin.is_cpu:
-        # Freeing one large, untouched block stops glibc from handing every tile's memory back to
-        # the system and faulting it in again, which can cost as much as the walk itself.
-        torch.empty(31 << 20, dtype=torch.uint8)
+        keep_freed_memory()
     walk = partial(_walk_tile, kernel, matrix.pattern, matrix.symmetric)
     out = _Recomputed.apply(walk, width, matrix.value, degree, origin)
     return out.unflatten(0, (copies, parts)).transpose(0, 1).flatten(1, 2)[:, :columns]
 
 
-def _plan(whole: Tile) -> tuple[int, int, int]:
+def _plan(whole: Tile, size: int) -> tuple[int, int, int]:
     """How many copies of the graph, how many tiles, and how many columns in each."""
     rows, columns = whole.degree.numel(), whole.origin.shape[2]
-    room = tile_size(whole.origin.device) // rows
+    room = size // rows
     threads = torch.get_num_threads()
     if not whole.origin.is_cpu or columns <= min(room, 2 * CPU_COLUMNS) or columns <= MIN_COLUMNS:
         width = min(columns, max(room, MIN_COLUMNS))
@@ -102,7 +117,7 @@ def _plan(whole: Tile) -> tuple[int, int, int]:
     unit = threads if len(whole.degree) < threads else 1
     width = min(CPU_COLUMNS, max(room // unit // MIN_COLUMNS, 1) * MIN_COLUMNS)
     entries = len(whole.matrix.value) + 1
-    copies = max(1, min(room // width, tile_size(whole.origin.device) // entries) // unit) * unit
+    copies = max(1, min(room // width, size // entries) // unit) * unit
     copies = max(1, min(copies, MAX_COPIED_ENTRIES // entries))
     rounds = -(-columns // (copies * width))
     copies = min(copies, -(-columns // (rounds * width * unit)) * unit)

@@ -18,7 +18,7 @@ from ..nn.config import describe, digest, rebuild
 from .atomic import atomic_path
 
 FORMAT = "w2v_torch.encoder"
-VERSION = 1
+VERSION = 2
 CHECKPOINT_KEY = "w2v_torch"
 CHECKPOINT_CLASSES = ("GraphClassifier", "GraphRegressor", "DictionaryLearner")
 
@@ -83,9 +83,9 @@ def encoder_state(checkpoint: Mapping[str, Any]) -> dict[str, Tensor]:
 
 
 def check_version(name: object, version: object) -> None:
-    if str(version) != str(VERSION):
+    if str(version) not in map(str, range(1, VERSION + 1)):
         raise ValueError(
-            f"{name} has format version {version}, and this release reads version {VERSION}; "
+            f"{name} has format version {version}, and this release reads up to {VERSION}; "
             "upgrade w2v_torch"
         )
 

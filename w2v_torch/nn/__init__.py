@@ -8,6 +8,7 @@ from .learned_walk import LearnedWalk
 from .lista import LISTA, CodingReport
 from .measurements import Measurements
 from .profile import WalkProfile
+from .sampled import SamplingEncoder, SamplingWarning, sampling_error
 from .steering import LearnedStart, Reweighted
 from .walk2vec import Walk2Vec
 from .walk2vec_sc import Walk2VecSC
@@ -32,8 +33,11 @@ __all__ = [
     "Measurements",
     "NotFittedError",
     "Reweighted",
+    "SamplingEncoder",
+    "SamplingWarning",
     "SparseCoder",
     "Walk2Vec",
     "Walk2VecSC",
     "WalkProfile",
+    "sampling_error",
 ]

@@ -5,12 +5,16 @@ from typing import Unpack
 import torch
 from torch import Tensor
 
-from ..graph import GraphLike, GraphOptions, full_precision
-from .encoder import Encoder
+from ..functional.pooling import mean_pool
+from ..functional.sampling import NodeSample
+from ..graph import Graph, GraphLike, GraphOptions, full_precision
+from .encoder import is_measured
 from .lista import LISTA, CodingReport
+from .measurements import Measurements
+from .sampled import SamplingEncoder
 
 
-class SparseCoder(Encoder):
+class SparseCoder(SamplingEncoder):
     """An encoder with a :class:`LISTA` layer, ``lista``, that codes one row for each node."""
 
     needs_fit = True
@@ -26,23 +30,46 @@ class SparseCoder(Encoder):
 
     @full_precision
     def node_features(self, graph: GraphLike, **options: Unpack[GraphOptions]) -> Tensor:
-        """``[N, num_atoms]`` signed codes; zeros for an isolated node without features."""
+        """``[N, num_atoms]`` signed codes of all nodes; zeros if isolated and without features."""
         self.check_fitted()
-        return self.lista(self._condition(self.measure(graph, **options).nodes))
+        if not is_measured(graph):
+            measured = self._walk(self.convert(graph, **options), None)
+        elif (measured := self.measure(graph)).is_sampled:
+            raise ValueError("these measurements hold only sampled nodes; pass the graph itself")
+        return self.lista(self._condition(measured.nodes))
 
     @full_precision
     def coder_inputs(self, graph: GraphLike, **options: Unpack[GraphOptions]) -> Tensor:
         """The rows that the LISTA layer sees, without those of isolated nodes."""
         self.check_fitted()
-        return self._informative(self.measure(graph, **options).nodes)
+        rows = self.measure(graph, **options).nodes
+        return self._condition(rows[rows.any(1)])
 
     @torch.no_grad()
     def report(self, graph: GraphLike, **options: Unpack[GraphOptions]) -> CodingReport:
         """Sparsity, dead atoms and reconstruction error on the nodes of ``graph``."""
         return self.lista.report(self.coder_inputs(graph, **options))
 
-    def _informative(self, rows: Tensor) -> Tensor:
-        return self._condition(rows[rows.any(1)])
+    def _measure(self, graph: Graph) -> Measurements:
+        return self._walk(graph, self._draw_starts(graph))
+
+    def _walk(self, graph: Graph, sample: NodeSample | None) -> Measurements:
+        raise NotImplementedError
+
+    def _fit(self, sample: Measurements, generator: torch.Generator) -> None:
+        rows = sample.nodes
+        if sample.weights is not None:  # undo the sample's preference for hubs
+            owner = torch.repeat_interleave(sample.sizes)
+            chance = sample.weights / mean_pool(sample.weights[:, None], sample.ptr)[owner, 0]
+            rows = rows[torch.multinomial(chance.cpu(), 4 * len(rows), True, generator=generator)]
+        if len(rows := rows[rows.any(1)]) == 0:
+            raise ValueError("a dictionary cannot be learned from graphs without edges")
+        self._fit_scales(rows, sample)
+        self.lista.fit(self._condition(rows), seed=generator.initial_seed())
+
+    def _fit_scales(self, rows: Tensor, sample: Measurements) -> None:
+        """Fit whatever comes before the LISTA layer; ``rows`` leaves out the rows of zeros."""
+        raise NotImplementedError
 
     def _condition(self, rows: Tensor) -> Tensor:
         """From measured rows to the layer's input; a row of zeros must stay one."""

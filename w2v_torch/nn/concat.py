@@ -8,7 +8,7 @@ from torch import Tensor, nn
 
 from .._checks import check_count
 from ..graph import Graph, GraphLike, GraphOptions
-from .encoder import Encoder
+from .encoder import Encoder, is_measured
 from .measurements import Measurements
 
 
@@ -52,10 +52,8 @@ class Concat(Encoder):
         graphs = self.as_sequence(graphs)
         for k, encoder in enumerate(self.encoders):
             if not encoder.is_fitted:
-                is_measured = len(graphs) and isinstance(graphs[0], Measurements)
-                encoder.fit(
-                    [item.parts[k] for item in graphs] if is_measured else graphs, seed=seed
-                )
+                own = [item.parts[k] for item in graphs] if is_measured(graphs) else graphs
+                encoder.fit(own, seed=seed)
         return self
 
     def check_fitted(self) -> None:
@@ -63,7 +61,11 @@ class Concat(Encoder):
             encoder.check_fitted()
 
     def node_features(self, graph: GraphLike, **options: Unpack[GraphOptions]) -> Tensor:
-        pairs = zip(self.encoders, self.measure(graph, **options).parts, strict=True)
+        if is_measured(graph):
+            parts: Sequence[GraphLike] = self.measure(graph).parts
+        else:
+            parts = [self.convert(graph, **options)] * len(self.encoders)
+        pairs = zip(self.encoders, parts, strict=True)
         return torch.cat([e.node_features(part) for e, part in pairs if e.node_channels], 1)
 
     def _measure(self, graph: Graph) -> Measurements:

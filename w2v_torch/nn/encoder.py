@@ -6,6 +6,7 @@ from typing import Any, ClassVar, Self, Unpack
 import torch
 from torch import Tensor, nn
 
+from ..functional.sampling import NodeSample
 from ..graph import (
     Graph,
     GraphLike,
@@ -72,7 +73,7 @@ class Encoder(Configured):
     @full_precision
     def measure(self, graph: GraphLike, **options: Unpack[GraphOptions]) -> Measurements:
         """Walk ``graph``; measurements that were made with the same settings pass through."""
-        if _is_measured(graph):
+        if is_measured(graph):
             measured = graph if isinstance(graph, Measurements) else Measurements.join(graph)
             if measured.source != self.source:
                 raise ValueError(f"these are measurements of {measured.source}, not {self.source}")
@@ -85,22 +86,30 @@ class Encoder(Configured):
         nodes: Tensor | None = None,
         graphs: Tensor | None = None,
         parts: tuple[Measurements, ...] = (),
+        sample: NodeSample | None = None,
     ) -> Measurements:
-        """Package what was found on ``graph``."""
+        """Package what was found on ``graph``; ``nodes`` has rows for ``sample``, if any."""
         return Measurements(
             graph.weight.new_empty(graph.num_nodes, 0) if nodes is None else nodes,
             graph.weight.new_empty(graph.num_graphs, 0) if graphs is None else graphs,
-            graph.sizes,
+            graph.sizes if sample is None else sample.ptr(graph).diff(),
             self.source,
             parts,
+            None if sample is None else sample.weight,
         )
 
     def measure_batches(
         self, graphs: GraphLike, order: Iterable[int] | None = None
     ) -> Iterator[Measurements]:
         """Measure a collection lazily, in batches of bounded size; ``order`` picks its items."""
-        if not _is_measured(graphs):
-            yield from map(self.measure, iter_batches(graphs, order, **self.graph_options))
+        return map(self.measure, self.batches(graphs, order))
+
+    def batches(
+        self, graphs: GraphLike, order: Iterable[int] | None = None
+    ) -> Iterator[Graph | Measurements]:
+        """Like :meth:`measure_batches`, but graphs are only converted."""
+        if not is_measured(graphs):
+            yield from iter_batches(graphs, order, **self.graph_options)
             return
         items = self.as_sequence(graphs)
         pending: list[Measurements] = []
@@ -203,6 +212,7 @@ class Encoder(Configured):
         pass
 
 
-def _is_measured(graph: object) -> bool:
+def is_measured(graph: object) -> bool:
+    """Whether ``graph`` is ``Measurements``, or a list of them."""
     first = graph[0] if isinstance(graph, list | tuple) and graph else graph
     return isinstance(first, Measurements)

@@ -14,11 +14,12 @@ class Measurements:
     """Walk statistics of ``G`` graphs. Encoders accept them, or a list of them, in place of graphs.
 
     Attributes:
-        nodes: ``[N, F]`` one row per node.
+        nodes: ``[N, F]`` one row per node, or per sampled node.
         graphs: ``[G, H]`` one row per graph.
         sizes: ``[G]`` how many rows of ``nodes`` each graph has.
         source: The settings that they were measured with.
         parts: The measurements of the encoders inside a composite one.
+        weights: ``[N]`` how many nodes each row stands for, if any were sampled.
     """
 
     nodes: Tensor
@@ -26,6 +27,11 @@ class Measurements:
     sizes: Tensor
     source: str
     parts: tuple["Measurements", ...] = ()
+    weights: Tensor | None = None
+
+    @property
+    def is_sampled(self) -> bool:
+        return self.weights is not None or any(part.is_sampled for part in self.parts)
 
     @property
     def ptr(self) -> Tensor:
@@ -37,24 +43,33 @@ class Measurements:
 
     def to(self, device: torch.device | str) -> "Measurements":
         nodes, graphs, sizes = (t.to(device) for t in (self.nodes, self.graphs, self.sizes))
-        return Measurements(
-            nodes, graphs, sizes, self.source, tuple(p.to(device) for p in self.parts)
-        )
+        parts = tuple(part.to(device) for part in self.parts)
+        weights = None if self.weights is None else self.weights.to(device)
+        return Measurements(nodes, graphs, sizes, self.source, parts, weights)
 
     def unbind(self) -> list["Measurements"]:
         """One item per graph."""
-        if len(self.sizes) == 0:
+        if not (sizes := self.sizes.tolist()):
             return []
-        pieces = self.nodes.split(self.sizes.tolist()), self.graphs.split(1), self.sizes.split(1)
+        weights: list[Tensor | None] = [None] * len(sizes)
+        if self.weights is not None:
+            weights = [own if (own != 1).any() else None for own in self.weights.split(sizes)]
+        pieces = self.nodes.split(sizes), self.graphs.split(1), self.sizes.split(1), weights
         rows = zip(*pieces, *(part.unbind() for part in self.parts), strict=True)
-        return [Measurements(a, b, c, self.source, tuple(parts)) for a, b, c, *parts in rows]
+        return [Measurements(a, b, c, self.source, tuple(parts), w) for a, b, c, w, *parts in rows]
 
     @staticmethod
     def join(items: Sequence["Measurements"]) -> "Measurements":
         if any(item.source != items[0].source for item in items):
             raise ValueError("these measurements were made with different settings")
+        weights = None
+        if any(item.weights is not None for item in items):
+            weights = torch.cat(
+                [i.nodes.new_ones(len(i.nodes)) if i.weights is None else i.weights for i in items]
+            )
         return replace(
             items[0],
+            weights=weights,
             nodes=torch.cat([item.nodes for item in items]),
             graphs=torch.cat([item.graphs for item in items]),
             sizes=torch.cat([item.sizes for item in items]),

@@ -32,17 +32,22 @@ class Pool(nn.Module):
             columns = channels if width == len(channels) else range(width)
             self.names += [f"{label}_{column}" for column in columns]
 
-    def forward(self, x: Tensor, ptr: Tensor) -> Tensor:
-        return torch.cat([_apply(part, x, ptr) for part in self.parts], 1)
+    @property
+    def takes_weights(self) -> bool:
+        """Whether it can pool a sample of the nodes; PyG's aggregations need all of them."""
+        return all(isinstance(part, _Mean | _Max) for part in self.parts)
+
+    def forward(self, x: Tensor, ptr: Tensor, weight: Tensor | None = None) -> Tensor:
+        return torch.cat([_apply(part, x, ptr, weight) for part in self.parts], 1)
 
 
 class _Mean(nn.Module):
-    def forward(self, x: Tensor, ptr: Tensor) -> Tensor:
-        return mean_pool(x, ptr)
+    def forward(self, x: Tensor, ptr: Tensor, weight: Tensor | None) -> Tensor:
+        return mean_pool(x, ptr, weight)
 
 
 class _Max(nn.Module):
-    def forward(self, x: Tensor, ptr: Tensor) -> Tensor:
+    def forward(self, x: Tensor, ptr: Tensor, weight: Tensor | None) -> Tensor:
         return max_pool(x.abs(), ptr)
 
 
@@ -61,8 +66,8 @@ def _resolve(kind: str | nn.Module) -> nn.Module:
         ) from None
 
 
-def _apply(part: nn.Module, x: Tensor, ptr: Tensor) -> Tensor:
+def _apply(part: nn.Module, x: Tensor, ptr: Tensor, weight: Tensor | None = None) -> Tensor:
     if isinstance(part, _Mean | _Max):
-        return part(x, ptr)
+        return part(x, ptr, weight)
     index = torch.repeat_interleave(ptr.diff(), output_size=len(x))
     return part(x, index, dim_size=len(ptr) - 1)

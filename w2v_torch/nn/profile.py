@@ -7,6 +7,7 @@ import torch
 from torch import Tensor
 
 from .._checks import check_count
+from ..functional.outliers import OUTLIER_NAMES, outlier_profiles
 from ..functional.pooling import max_pool, mean_pool, quantile_pool, std_pool, sum_pool
 from ..functional.profiles import (
     GRAPH_NAMES,
@@ -15,11 +16,13 @@ from ..functional.profiles import (
     node_profile_names,
     node_profiles,
 )
+from ..functional.sampling import NodeSample
 from ..graph import Graph
 from .channels import Channels
 from .coder import SparseCoder
 from .lista import LISTA
 from .measurements import Measurements
+from .sampled import EXACT_NODES, NUM_STARTS
 from .scalers import Standardize, Whiten
 
 QUANTILES = {"min": 0, "q10": 0.1, "q25": 0.25, "median": 0.5, "q75": 0.75, "q90": 0.9, "max": 1}
@@ -38,12 +41,16 @@ class WalkProfile(SparseCoder):
 
     Args:
         num_atoms, alpha, num_layers: See :class:`LISTA`.
+        outliers: Add :func:`~w2v_torch.functional.outliers.outlier_profiles`, which detect weak
+            blocks and small cliques. They double the time on graphs of mean degree above 4.
         use_x: Read node features, if the graphs that it is fitted on have them.
         x_channels: The width of ``x``. :meth:`fit` sets it, and with it ``out_channels``.
+        exact_nodes, num_starts, sample_seed: See :class:`SamplingEncoder`.
     """
 
-    measure_params = ("walk_length", "use_x")
+    measure_params = ("walk_length", "outliers", "use_x")
     x_norm: Tensor
+    standardize: Standardize
 
     def __init__(
         self,
@@ -52,15 +59,19 @@ class WalkProfile(SparseCoder):
         num_atoms: int = 192,
         alpha: float = 0.15,
         num_layers: int | None = 6,
+        outliers: bool = True,
         use_x: bool = True,
         x_channels: int | None = None,
         directed: bool = False,
         weight: str | None = "weight",
+        exact_nodes: int | None = EXACT_NODES,
+        num_starts: int = NUM_STARTS,
+        sample_seed: int = 0,
     ) -> None:
-        super().__init__(directed, weight)
+        super().__init__(directed, weight, exact_nodes, num_starts, sample_seed)
         check_count("walk_length", walk_length, 2)
         check_count("x_channels", x_channels or 0, 0)
-        self.walk_length, self.use_x = walk_length, use_x
+        self.walk_length, self.outliers, self.use_x = walk_length, outliers, use_x
         self.num_atoms, self.alpha, self.num_layers = num_atoms, alpha, num_layers
         self.node_names = node_profile_names(walk_length)
         self.whiten = Whiten(len(self.node_names), ridge=1e-3)
@@ -88,6 +99,10 @@ class WalkProfile(SparseCoder):
     def _load_from_state_dict(self, state_dict: Any, prefix: Any, *rest: Any, **named: Any) -> None:
         if state_dict.get(prefix + "fitted") and prefix + "channels.matrix" in state_dict:
             self.size_for(len(state_dict[prefix + "channels.matrix"]))
+        saved = len(state_dict.get(prefix + "standardize.mean", self.standardize.mean))
+        if self.outliers and saved == len(self.standardize.mean) - len(OUTLIER_NAMES):
+            self.outliers = False  # format version 1 had no such columns
+            self.standardize = Standardize(saved, min_scale=1e-2).to(self.fitted)
         super()._load_from_state_dict(state_dict, prefix, *rest, **named)
 
     def _build(self, x_channels: int | None) -> None:
@@ -105,17 +120,27 @@ class WalkProfile(SparseCoder):
         return [
             *GRAPH_NAMES,
             *(f"{kind}_{name}" for kind in ("mean", "std", *QUANTILES) for name in self.node_names),
+            *(OUTLIER_NAMES if self.outliers else ()),
             *(f"sum_{name}" for name in x),
             *(f"{kind}_{name}" for kind in ("mean", "std", "min", "max") for name in landed),
         ]
 
-    def _measure(self, graph: Graph) -> Measurements:
-        rows, ptr = node_profiles(graph, self.walk_length), graph.ptr
-        quantiles = quantile_pool(rows, ptr, list(QUANTILES.values())).flatten(1)
-        summary = [graph_profiles(graph), mean_pool(rows, ptr), std_pool(rows, ptr), quantiles]
+    def _walk(self, graph: Graph, sample: NodeSample | None) -> Measurements:
+        nodes, weight = sample or (None, None)
+        ptr = graph.ptr if sample is None else sample.ptr(graph)
+        rows = node_profiles(graph, self.walk_length, nodes)
+        summary = [
+            graph_profiles(graph),
+            mean_pool(rows, ptr, weight),
+            std_pool(rows, ptr, weight),
+            quantile_pool(rows, ptr, list(QUANTILES.values()), weight).flatten(1),
+        ]
+        if self.outliers:
+            summary.append(outlier_profiles(graph, sample))
         if self.keeps and graph.x is not None:
-            rows = torch.cat([rows, *landings(graph, graph.x, X_STEPS)], 1)
-        return self.measured(graph, rows, torch.cat(summary, 1))
+            landed = landings(graph, graph.x, X_STEPS)
+            rows = torch.cat([rows, *(x if nodes is None else x[nodes] for x in landed)], 1)
+        return self.measured(graph, rows, torch.cat(summary, 1), sample=sample)
 
     def _landed(self, rows: Tensor) -> Tensor:
         """``[N, X_STEPS + 1, x_channels]``, the columns that follow a node's structure."""
@@ -128,9 +153,10 @@ class WalkProfile(SparseCoder):
         if not self.x_channels:
             return measured.graphs
         x, ptr = self.channels(self._landed(measured.nodes)), measured.ptr
-        total = sum_pool(x[:, 0], ptr).asinh()
+        total = sum_pool(x[:, 0], ptr, measured.weights).asinh()
         x = x[:, X_POOLED_STEPS].flatten(1)
-        pooled = [mean_pool(x, ptr), std_pool(x, ptr), -max_pool(-x, ptr), max_pool(x, ptr)]
+        pooled = [pool(x, ptr, measured.weights) for pool in (mean_pool, std_pool)]
+        pooled += [-max_pool(-x, ptr), max_pool(x, ptr)]
         return torch.cat([measured.graphs, total, *pooled], 1)
 
     def _condition(self, rows: Tensor) -> Tensor:
@@ -143,14 +169,12 @@ class WalkProfile(SparseCoder):
     def _readout(self, measured: Measurements) -> Tensor:
         codes, ptr = self.lista(self._condition(measured.nodes)), measured.ptr
         sides = codes.relu(), (-codes).relu()
-        pooled = [sum_pool(side, ptr).log1p() for side in sides]
+        pooled = [sum_pool(side, ptr, measured.weights).log1p() for side in sides]
         pooled += [max_pool(codes, ptr), -max_pool(-codes, ptr)]
         return torch.cat([self.standardize(self._summary(measured)), *pooled], 1)
 
-    def _fit(self, sample: Measurements, generator: torch.Generator) -> None:
-        rows, width = sample.nodes[sample.nodes.any(1)], len(self.node_names)
-        if len(rows) == 0:
-            raise ValueError("a dictionary cannot be learned from graphs without edges")
+    def _fit_scales(self, rows: Tensor, sample: Measurements) -> None:
+        width = len(self.node_names)
         self.size_for((rows.shape[1] - width) // (X_STEPS + 1))
         self.whiten.fit(rows[:, :width])
         if self.x_channels:
@@ -158,4 +182,3 @@ class WalkProfile(SparseCoder):
             centred = self.channels(self._landed(rows)) - self.channels.mean
             self.x_norm.fill_(centred.flatten(1).norm(dim=1).mean().clamp(min=1))
         self.standardize.fit(self._summary(sample))
-        self.lista.fit(self._informative(rows), seed=generator.initial_seed())

@@ -9,7 +9,7 @@ from torch import Tensor, nn
 from .._checks import check_count
 from ..graph import Graph, GraphLike, GraphOptions
 from .config import Configured
-from .encoder import Encoder
+from .encoder import Encoder, is_measured
 from .measurements import Measurements
 
 LOG_RANGE = 4.0
@@ -104,7 +104,9 @@ class Reweighted(Encoder):
         return replace(batch, weight=batch.weight * _positive(self.score, torch.cat(inputs, 1)))
 
     def node_features(self, graph: GraphLike, **options: Unpack[GraphOptions]) -> Tensor:
-        return self.encoder.node_features(self.measure(graph, **options).parts[0])
+        if is_measured(graph):
+            return self.encoder.node_features(self.measure(graph).parts[0])
+        return self.encoder.node_features(self.reweight(graph, **options))
 
     def _measure(self, graph: Graph) -> Measurements:
         return self.measured(graph, parts=(self.encoder.measure(self.reweight(graph)),))

@@ -14,12 +14,12 @@ from ..functional.scaling import log_distances, noise_floor
 from ..functional.starts import DEGREE_STARTS, DISTRIBUTIONS, Start
 from ..graph import Graph
 from ..graph.segments import boundaries
-from .encoder import Encoder
 from .measurements import Measurements
+from .sampled import EXACT_NODES, NUM_STARTS, SamplingEncoder
 from .scalers import Standardize
 
 
-class Walk2Vec(Encoder):
+class Walk2Vec(SamplingEncoder):
     """Walk2Vec (Li, Campbell and Caceres 2017): ``forward(graph) -> [G, S T (T + 1) / 2]``.
 
     For each of ``S`` starts, the distances between all pairs of the walk's steps. The encoder
@@ -32,6 +32,7 @@ class Walk2Vec(Encoder):
         metric: See :func:`~w2v_torch.functional.walk_distances`.
         max_ties: See :func:`~w2v_torch.functional.degree_starts`.
         rescale: Take logarithms and standardise. Raw late distances are too small for a forest.
+        exact_nodes, num_starts, sample_seed: See :class:`SamplingEncoder`.
     """
 
     measure_params = ("walk_length", "starts", "metric", "max_ties", "rescale")
@@ -46,8 +47,11 @@ class Walk2Vec(Encoder):
         rescale: bool = True,
         directed: bool = False,
         weight: str | None = "weight",
+        exact_nodes: int | None = EXACT_NODES,
+        num_starts: int = NUM_STARTS,
+        sample_seed: int = 0,
     ) -> None:
-        super().__init__(directed, weight)
+        super().__init__(directed, weight, exact_nodes, num_starts, sample_seed)
         check_walk(walk_length, metric)
         self.starts = (starts,) if isinstance(starts, str) or callable(starts) else tuple(starts)
         check_count("the number of starts", len(self.starts))
@@ -83,6 +87,9 @@ class Walk2Vec(Encoder):
         tied = degree_starts(graph, max_ties=self.max_ties)
         # The walks from the least degree also set the noise floor, so they are always made.
         tied &= tied.new_tensor([s in self.starts or s == "min_degree" for s in DEGREE_STARTS])
+        for column in tied.unbind(1):  # in a symmetric graph, even PageRank leaves many ties
+            if (sample := self._draw_starts(graph, column)) is not None:
+                column.fill_(False).index_fill_(0, sample.nodes, True)
         nodes = tied.any(1).nonzero()[:, 0]
         walks = node_walk_features(graph, self.walk_length, nodes=nodes, metric=self.metric)
         owner, tied = graph.batch[nodes], tied[nodes]

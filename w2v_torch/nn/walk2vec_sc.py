@@ -1,19 +1,22 @@
 """Walk2Vec-SC: sparse codes of every node's walk, pooled."""
 
+from dataclasses import replace
+from functools import partial
 from typing import Literal, Self
 
-import torch
 from torch import Tensor
 
 from .._checks import check_choice, check_number
 from ..functional import node_walk_features
 from ..functional.distances import MetricName, check_walk, pair_names
+from ..functional.sampling import NodeSample
 from ..functional.scaling import has_moved, log_distances, noise_floor
 from ..graph import Graph
 from .coder import SparseCoder
 from .lista import LISTA
 from .measurements import Measurements
 from .pooling import Pool, Pooling
+from .sampled import EXACT_NODES, NUM_STARTS
 from .scalers import Whiten
 
 
@@ -26,10 +29,11 @@ class Walk2VecSC(SparseCoder):
     Args:
         num_atoms, alpha, num_layers: See :class:`LISTA`.
         pooling: ``"mean"``, ``"max"`` (of the magnitude), a PyG aggregation or its name, or a
-            sequence of these.
+            sequence of these. A PyG aggregation needs every node, so it turns sampling off.
         start, metric: See :func:`~w2v_torch.functional.node_walk_features`.
         rescale: Take logarithms and whiten before coding. Raw rows are nearly parallel.
         ridge: Whitening adds this fraction of the largest variance to all the others.
+        exact_nodes, num_starts, sample_seed: See :class:`SamplingEncoder`.
     """
 
     measure_params = ("walk_length", "start", "metric", "rescale")
@@ -48,8 +52,11 @@ class Walk2VecSC(SparseCoder):
         ridge: float = 1e-4,
         directed: bool = False,
         weight: str | None = "weight",
+        exact_nodes: int | None = EXACT_NODES,
+        num_starts: int = NUM_STARTS,
+        sample_seed: int = 0,
     ) -> None:
-        super().__init__(directed, weight)
+        super().__init__(directed, weight, exact_nodes, num_starts, sample_seed)
         check_walk(walk_length, metric)
         check_choice("start", start, ("node", "ego"))
         check_number("ridge", ridge, 1e-12)
@@ -60,6 +67,8 @@ class Walk2VecSC(SparseCoder):
         self.whiten = Whiten(width, ridge)
         self.lista = LISTA(width, num_atoms, alpha=alpha, num_layers=num_layers)
         self.pool = Pool(pooling, [f"atom{k}" for k in range(num_atoms)])
+        if not self.pool.takes_weights:
+            self.exact_nodes = None
 
     @classmethod
     def paper(cls, walk_length: int = 15, pooling: Pooling = "mean") -> Self:
@@ -72,22 +81,28 @@ class Walk2VecSC(SparseCoder):
     def coder_input_names(self) -> list[str]:
         return pair_names(self.walk_length)
 
-    def _measure(self, graph: Graph) -> Measurements:
-        rows = node_walk_features(graph, self.walk_length, start=self.start, metric=self.metric)
-        if self.rescale:
-            rows = log_distances(rows, noise_floor(rows, graph.ptr)[graph.batch])
-        return self.measured(graph, rows)
+    def _walk(self, graph: Graph, sample: NodeSample | None) -> Measurements:
+        walk = partial(
+            node_walk_features, graph, self.walk_length, start=self.start, metric=self.metric
+        )
+        if sample is None:
+            rows = graph.remember(("distances", self.walk_length, self.start, self.metric), walk)
+        else:
+            rows = walk(nodes=sample.nodes)
+        measured = self.measured(graph, rows, sample=sample)
+        if not self.rescale:
+            return measured
+        floor = noise_floor(rows, measured.ptr, measured.weights)
+        floor = floor.repeat_interleave(measured.sizes, 0, output_size=len(rows))
+        return replace(measured, nodes=log_distances(rows, floor))
 
     def _condition(self, rows: Tensor) -> Tensor:
         return self.whiten(rows) * has_moved(rows)
 
     def _readout(self, measured: Measurements) -> Tensor:
-        return self.pool(self.lista(self._condition(measured.nodes)), measured.ptr)
+        codes = self.lista(self._condition(measured.nodes))
+        return self.pool(codes, measured.ptr, measured.weights)
 
-    def _fit(self, sample: Measurements, generator: torch.Generator) -> None:
-        rows = sample.nodes[has_moved(sample.nodes)[:, 0]]
-        if len(rows) == 0:
-            raise ValueError("a dictionary cannot be learned from graphs without edges")
+    def _fit_scales(self, rows: Tensor, sample: Measurements) -> None:
         if self.rescale:
             self.whiten.fit(rows)
-        self.lista.fit(self.whiten(rows), seed=generator.initial_seed())

@@ -6,7 +6,8 @@ that tell models apart, and pools them in few ways.
 
 import torch
 
-from ..functional import focusing_walk, tree_return_probabilities
+from ..functional import tree_return_probabilities
+from ..functional.outliers import GAINS, quick_focus
 from ..functional.pooling import max_pool, mean_pool, quantile_pool, std_pool, sum_pool
 from ..functional.profiles import landings
 from ..functional.sampling import sample_nodes
@@ -20,7 +21,6 @@ WALK_LENGTH = 16
 LOOP_STEPS = (3, 4, 5, 6, 7, 8, 9, 10, 12, 14, 15, 16)
 RETURN_STEPS = (2, 4, 8, 16)
 LOCAL_STEPS = (3, 4, 8)
-GAINS = (1.0, 1.6)
 EXACT_NODES, SAMPLED_NODES = 2000, 512
 
 NAMES = [
@@ -70,11 +70,9 @@ def summarise(graph: Graph, seed: int) -> torch.Tensor:
     local = loops[:, [t - 1 for t in LOCAL_STEPS]] * degree[nodes] * mean[graph.batch[nodes]] ** 2
     columns += [std_pool(local, ptr).asinh(), max_pool(local, ptr).asinh()]
 
-    gain = graph.weight.new_tensor(GAINS)
-    focus = focusing_walk(graph, 8, gain, torch.full_like(gain, -3), torch.ones_like(gain))
-    columns += [focus.energy[..., 4:].mean(2).asinh(), focus.concentration[..., 4:].mean(2)]
+    columns += quick_focus(graph)[..., 4:].mean(3).unbind(2)
     shared = walk_from_nodes(
-        _shared_neighbours, graph.adjacency, graph.degree, (graph.batch, graph.num_graphs), nodes
+        _shared_neighbours, 1, graph.adjacency, graph.degree, (graph.batch, graph.num_graphs), nodes
     )
     columns += [sum_pool(shared * weight, ptr).log1p(), max_pool(shared, ptr).log1p()]
     columns.append(_slowest_mode(graph, mean, seed))

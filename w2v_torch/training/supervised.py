@@ -145,8 +145,9 @@ class GraphPredictor(EncoderModule):
         if not isinstance(data, Data):
             raise TypeError("with gnn_layers, the input must be a PyG Data or Batch")
         inputs = [columns(data, "x", self.x_channels)] if self.x_channels else []
-        inputs += [self.encoder.node_features(measured)] if self.encoder.node_channels else []
-        pooled = self.gnn(torch.cat(inputs, 1).to(self.dtype), data, measured.sizes)
+        whole = self.encoder.convert(data) if measured.is_sampled else measured
+        inputs += [self.encoder.node_features(whole)] if self.encoder.node_channels else []
+        pooled = self.gnn(torch.cat(inputs, 1).to(self.dtype), data, whole.sizes)
         return self._from_network(self.head(embedding.to(self.dtype), pooled))
 
     def _prepare(self, graphs: Any) -> None:
