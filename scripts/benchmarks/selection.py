@@ -78,6 +78,19 @@ def clear(arguments):
             print({key: int(count) for key, count in tally.items()}, flush=True)
 
 
+def intervals(arguments):
+    """Coverage on more graphs than ``clear`` can afford, by simulating only the true family."""
+    covered = Counter()
+    for seed in range(5000, 5150):
+        family = ("block_model", "planted_clique", "watts_strogatz")[seed % 3]
+        graph, truth = clear_case(family, seed)
+        found = select_model(graph, seed, families=[family], device=arguments.device)
+        for name, value in truth.items():
+            _, low, high = found.families[family].parameters[name]
+            covered[name] += bool(low <= value <= high)
+    print(f"90% intervals that cover the truth, of 50 each: {dict(covered)}")
+
+
 def baseline_features(network):
     """The spectral density of the adjacency matrix, and classical statistics."""
     adjacency = np.zeros((network.n, network.n))
@@ -163,4 +176,4 @@ def networks(arguments):
 
 
 if __name__ == "__main__":
-    run_cases(__doc__, clear, hard, calibration, networks)
+    run_cases(__doc__, clear, intervals, hard, calibration, networks)

@@ -1,3 +1,5 @@
+from functools import partial
+
 import networkx as nx
 import numpy as np
 import pytest
@@ -5,11 +7,15 @@ import torch
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
+from torch.autograd import gradcheck
 
 from tests import oracle
 from tests.graphs import ZOO, as_data, dense, random_graph, relative_change, shuffled
 from w2v_torch import GraphEmbedder, explain, load_encoder, save_encoder
+from w2v_torch.functional.outliers import OUTLIER_NAMES, outlier_profiles
 from w2v_torch.functional.pooling import quantile_pool
+from w2v_torch.generators import block_model, erdos_renyi, planted_clique
+from w2v_torch.graph import as_graph
 from w2v_torch.nn import WalkProfile
 from w2v_torch.plots import save_figure
 
@@ -136,3 +142,30 @@ def test_explanations_point_at_the_triangle(tmp_path):
     assert len(explain.feature_importances(linear, trees, labels)) == 20
     with pytest.raises(ValueError, match="held-out"):
         explain.feature_importances(linear)
+
+
+def test_weak_blocks_and_small_cliques_stand_out():
+    """At 1.6 times the detection limit, and for a clique that barely raises its degrees."""
+    cases = [
+        ("upper_edge_order24_decay0.5", 0.1, partial(block_model, delta=0.055)),
+        ("lower_edge_order24_decay0.5", 0.1, partial(block_model, delta=-0.055)),
+        ("focus_gain1.6_energy_step8", 0.5, partial(planted_clique, clique_size=24)),
+    ]
+    for name, p, planted in cases:
+        graphs = [make(300, p, seed=seed) for make in (erdos_renyi, planted) for seed in range(6)]
+        scores = outlier_profiles(as_graph(graphs))[:, OUTLIER_NAMES.index(name)]
+        assert scores[:6].max() < scores[6:].min()
+
+
+def test_thin_and_directed_graphs_have_no_outliers():
+    assert not outlier_profiles(as_graph([nx.random_regular_graph(4, 30, 0), nx.Graph()])).any()
+    arrows = as_graph(nx.gnp_random_graph(30, 0.5, 0, directed=True), directed=True)
+    assert not outlier_profiles(arrows).any()
+
+
+def test_outliers_have_the_right_gradient():
+    index = torch.tensor(list(nx.gnp_random_graph(14, 0.6, 0).edges)).T
+    weight = torch.linspace(0.5, 2, index.shape[1], dtype=torch.float64).requires_grad_()
+    assert gradcheck(
+        lambda w: outlier_profiles(as_graph(index, edge_weight=w)), weight, fast_mode=True
+    )

@@ -3,6 +3,7 @@
 from .batch import Graph
 from .convert import GraphOptions, as_graph, as_sequence, iter_batches
 from .forms import GraphLike
+from .memory import MemoryLimitError
 from .precision import full_precision
 from .sparse import SparseMatrix
 
@@ -10,6 +11,7 @@ __all__ = [
     "Graph",
     "GraphLike",
     "GraphOptions",
+    "MemoryLimitError",
     "SparseMatrix",
     "as_graph",
     "as_sequence",

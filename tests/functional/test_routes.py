@@ -1,0 +1,153 @@
+"""Each faster route against the oracle, or against the plain walk."""
+
+import networkx as nx
+import numpy as np
+import pytest
+import torch
+from torch.autograd import gradcheck
+
+from tests import oracle
+from tests.graphs import ZOO, as_data, dense, random_graph, weighted, with_edges
+from w2v_torch.functional import (
+    _modes,
+    clustering,
+    node_walk_features,
+    pagerank,
+    return_probabilities,
+)
+from w2v_torch.functional.outliers import spectral_moments
+from w2v_torch.generators import block_model, erdos_renyi
+from w2v_torch.graph import as_graph, patches, stacks
+
+GRID = nx.convert_node_labels_to_integers(nx.grid_2d_graph(6, 40))
+ROADS = {
+    "grid": weighted(GRID),
+    "with strays": nx.disjoint_union_all([nx.path_graph(200), ZOO["disconnected"]]),
+    "one way": nx.DiGraph([*nx.cycle_graph(200, nx.DiGraph).edges, (5, 3), (7, 200)]),
+}
+DENSE = {
+    "random": nx.gnp_random_graph(70, 0.5, seed=0),
+    "weighted": weighted(nx.gnp_random_graph(70, 0.6, seed=1)),
+    "complete": nx.complete_graph(70),
+    "rank one": with_edges(nx.complete_graph(70), zip(range(70), range(70), strict=True)),
+    "tripartite": nx.complete_multipartite_graph(20, 25, 25),
+    "with a stray": nx.disjoint_union(nx.gnp_random_graph(69, 0.6, seed=2), nx.empty_graph(1)),
+}
+
+
+def spy(monkeypatch, owner, name):
+    calls, original = [], getattr(owner, name)
+    monkeypatch.setattr(owner, name, lambda *a: calls.append(original(*a)) or calls[-1])
+    return calls
+
+
+@pytest.fixture
+def cuts(monkeypatch):
+    """Makes small graphs count as large, and lists the patches that were cut."""
+    monkeypatch.setattr(stacks, "LARGE_PART", 100)
+    monkeypatch.setattr(patches, "MAX_SHARE", 0.5)
+    monkeypatch.setattr(patches, "MAX_ENTRIES", 500)
+    return spy(monkeypatch, patches.Cutter, "_extract")
+
+
+@pytest.fixture
+def decompositions(monkeypatch):
+    monkeypatch.setattr(_modes, "MIN_NODES", 40)
+    return spy(monkeypatch, _modes, "_decompose")
+
+
+@pytest.mark.parametrize("length", [1, 2, 5, 16, 30, 37])
+@pytest.mark.parametrize("directed", [False, True])
+def test_a_batch_of_small_and_large_graphs(length, directed):
+    graphs = [random_graph(seed, directed) for seed in range(12)]
+    graphs[3:3] = [nx.empty_graph(0), nx.cycle_graph(101)]
+    expected = np.vstack([oracle.return_probabilities(dense(g), length) for g in graphs if g])
+    found = return_probabilities(graphs, length, directed=directed)
+    np.testing.assert_allclose(found, expected, rtol=2e-5, atol=1e-9)
+
+
+@pytest.mark.parametrize("name", ROADS)
+def test_patches_give_exact_returns(name, cuts):
+    graph, nodes = ROADS[name], [150, 3, 3, 199, 77]
+    expected = oracle.return_probabilities(dense(graph), 9)
+    options = {"directed": graph.is_directed()}
+    found = return_probabilities([graph, ZOO["star"]], 9, **options)[: len(graph)]
+    np.testing.assert_allclose(found, expected, rtol=1e-5, atol=1e-9)
+    assert len(cuts) > 1
+    found = return_probabilities(graph, 9, nodes=nodes, **options)
+    np.testing.assert_allclose(found, expected[nodes], rtol=1e-5, atol=1e-9)
+
+
+@pytest.mark.parametrize("start", ["node", "ego"])
+@pytest.mark.parametrize("metric", ["l2", "tv"])
+@pytest.mark.parametrize("name", ROADS)
+def test_patches_give_exact_distances(name, metric, start, cuts, monkeypatch):
+    options = {"start": start, "metric": metric, "directed": ROADS[name].is_directed()}
+    found = node_walk_features(ROADS[name], 4, **options)
+    assert cuts
+    monkeypatch.setattr(stacks, "LARGE_PART", 10**9)
+    expected = node_walk_features(ROADS[name], 4, **options)
+    torch.testing.assert_close(found, expected, rtol=1e-4, atol=1e-5)
+
+
+def test_patches_give_exact_clustering(cuts):
+    graph = nx.powerlaw_cluster_graph(300, 2, 0.7, seed=0)
+    np.testing.assert_allclose(clustering(graph), list(nx.clustering(graph).values()), atol=1e-6)
+    assert cuts
+
+
+def test_gradients_pass_through_patches(cuts):
+    index = torch.tensor(list(GRID.edges)).T
+    weight = torch.linspace(0.5, 2, index.shape[1], dtype=torch.float64).requires_grad_()
+    for walk in (return_probabilities, node_walk_features):
+        assert gradcheck(lambda w, f=walk: f(index, 3, edge_weight=w), weight, fast_mode=True)
+    assert cuts
+
+
+def test_a_small_world_is_not_cut(cuts):
+    return_probabilities(erdos_renyi(300, 0.03, seed=0), 16)
+    assert not cuts
+
+
+@pytest.mark.parametrize("name", DENSE)
+def test_modes_give_exact_distances(name, decompositions):
+    adjacency = dense(DENSE[name])
+    expected = oracle.upper(oracle.distances(adjacency, np.eye(70), 15))
+    found = node_walk_features([ZOO["path"], DENSE[name]])[40:]
+    assert len(decompositions) == 1 and decompositions[0] is not None
+    np.testing.assert_allclose(found, expected, rtol=1e-3, atol=1e-17)
+
+
+def test_a_dense_graph_that_mixes_slowly_is_walked(decompositions):
+    graph = nx.barbell_graph(35, 0)
+    expected = oracle.upper(oracle.distances(dense(graph), np.eye(70), 15))
+    np.testing.assert_allclose(node_walk_features(graph), expected, rtol=1e-3, atol=1e-5)
+    assert decompositions == [None]
+
+
+@pytest.mark.parametrize("by_modes", [False, True])
+def test_spectral_moments(by_modes, request):
+    calls = request.getfixturevalue("decompositions") if by_modes else [None]
+    graphs = [DENSE[name] for name in ("random", "weighted", "tripartite", "with a stray")]
+    graphs += [ZOO["barbell"], ZOO["disconnected"], nx.gnp_random_graph(200, 0.05, seed=0)]
+    found = spectral_moments(as_graph([as_data(graph) for graph in graphs]), 24)
+    for graph, moments in zip(graphs, found, strict=True):
+        adjacency = dense(graph)
+        adjacency = adjacency[adjacency.any(1)][:, adjacency.any(1)]
+        values = np.linalg.eigvalsh(adjacency / np.sqrt(np.outer(*[adjacency.sum(1)] * 2)))
+        values = values[values < 1 - 1e-9]
+        scaled = values / (2 * np.sqrt(np.mean(values**2)))
+        expected = np.polynomial.chebyshev.chebvander(scaled, 24)
+        np.testing.assert_array_less(abs(moments - expected.sum(0)), 1e-4 * abs(expected).sum(0))
+    assert calls
+
+
+def test_spectral_moments_do_not_overflow():
+    graph = as_graph(block_model(400, 0.45, 0.88, seed=0))
+    assert 1e20 < spectral_moments(graph, 24)[0, -1] < torch.inf
+
+
+def test_pagerank_closes_its_series_on_a_graph_that_mixes():
+    expected = nx.pagerank(DENSE["weighted"], tol=1e-16, max_iter=1000)
+    found = pagerank(DENSE["weighted"], dtype=torch.float64)
+    np.testing.assert_allclose(found, list(expected.values()), rtol=1e-11)
