@@ -136,3 +136,10 @@ def test_real_networks_fit_none(data, name):
 def test_refusals(graph, settings, message):
     with pytest.raises(ValueError, match=message):
         select_model(graph, **settings)
+
+
+def test_the_nearest_family_is_not_just_the_vaguest():
+    graph = nx.random_geometric_graph(150, 0.14, seed=0)
+    graph.add_edges_from((0, node) for node in range(1, 90))
+    found = select_model(graph, families=["geometric", "planted_clique"])
+    assert (found.best, found.nearest) == (None, "geometric")

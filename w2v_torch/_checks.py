@@ -19,6 +19,13 @@ def check_number(name: str, value: object, low: float = 0, high: float = math.in
         raise ValueError(f"{name} must be a finite number {limit}, got {value!r}")
 
 
+def check_width(name: str, found: int | None, expected: int) -> None:
+    """Require features ``name`` with as many columns as a model was built for."""
+    if found != expected:
+        got = "none" if found is None else found
+        raise ValueError(f"the model expects {name} with {expected} columns, got {got}")
+
+
 def check_choice(name: str, value: object, choices: Collection[object]) -> None:
     """Require one of ``choices``."""
     if value not in tuple(choices):

@@ -13,12 +13,11 @@ from sklearn.exceptions import NotFittedError
 from sklearn.utils import check_random_state
 from tqdm.auto import tqdm
 
-from ._checks import check_choice
 from .graph import GraphLike
 from .graph.forms import is_graph
 from .graph.memory import check_memory
 from .io.models import load_encoder, save_encoder
-from .nn import ENCODERS, Encoder, Measurements
+from .nn import Encoder, Measurements, named_encoder
 
 
 class GraphEmbedder(TransformerMixin, BaseEstimator):
@@ -145,7 +144,4 @@ def _count(graphs: GraphLike) -> int | None:
 
 
 def _own_copy(encoder: Encoder | str) -> Encoder:
-    if isinstance(encoder, Encoder):
-        return copy.deepcopy(encoder)
-    check_choice("encoder", encoder, ENCODERS)
-    return ENCODERS[encoder]()
+    return copy.deepcopy(encoder) if isinstance(encoder, Encoder) else named_encoder(encoder)

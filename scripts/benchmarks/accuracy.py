@@ -107,9 +107,11 @@ def ablation(arguments):
 
 def against_netlsd(arguments):
     graphs = [erdos_renyi(1000, 0.05, seed=seed) for seed in range(84)]
-    embedder = GraphEmbedder(device=arguments.device).fit(graphs[:12])
     parts = [graphs[k : k + 12] for k in range(12, 84, 12)]
-    compare("WalkProfile, 12 x G(1000, 0.05); NetLSD", embedder.transform, netlsd, parts)
+    for outliers in (True, False):
+        embedder = GraphEmbedder(WalkProfile(outliers=outliers), device=arguments.device)
+        label = f"WalkProfile({outliers=}), 12 x G(1000, 0.05); NetLSD"
+        compare(label, embedder.fit(graphs[:12]).transform, netlsd, parts)
 
 
 def expressivity(arguments):

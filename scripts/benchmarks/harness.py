@@ -4,6 +4,7 @@ import argparse
 import multiprocessing
 import resource
 import time
+import warnings
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
@@ -11,6 +12,7 @@ import numpy as np
 import torch
 
 from w2v_torch import read_graphs
+from w2v_torch.nn import SamplingWarning
 
 
 def parse_arguments(description, cases):
@@ -41,6 +43,7 @@ def collection(arguments, name):
 def run_cases(description, *functions):
     cases = {function.__name__: function for function in functions}
     arguments = parse_arguments(description, cases)
+    warnings.filterwarnings("ignore", category=SamplingWarning)
     print(f"torch {torch.__version__}, {torch.get_num_threads()} threads, {arguments.device}")
     for name in arguments.cases or cases:
         try:
@@ -65,6 +68,7 @@ def compare(label, ours, theirs, inputs, warm_up=True):
     times = np.array([(seconds(ours, item), seconds(theirs, item)) for item in inputs[warm_up:]])
     mine, other = 1e3 * np.median(times, 0)
     print(f"{label:58} {mine:10.2f} ms against {other:10.2f} ms: {other / mine:6.1f}x", flush=True)
+    return mine / 1e3
 
 
 def _measured(function, inputs):

@@ -5,15 +5,17 @@ from functools import partial
 import numpy as np
 import scipy.sparse
 import torch
-from harness import collection, compare, in_new_process, run_cases
+from harness import collection, compare, in_new_process, run_cases, seconds
 from scipy.spatial.distance import pdist
 from torch_geometric.data import Batch
 from torch_geometric.transforms import AddRandomWalkPE
 
-from w2v_torch import GraphEmbedder
+from w2v_torch import GraphEmbedder, transforms
 from w2v_torch.functional import return_probabilities, walk_distances
 from w2v_torch.generators import GeneratedGraphs, erdos_renyi
 from w2v_torch.nn import Walk2VecSC
+
+REPEATS = {"NCI1": 5, "PROTEINS": 5, "ENZYMES": 5, "IMDB-BINARY": 5, "REDDIT-BINARY": 1}
 
 
 def random_graphs(arguments, size, p, count):
@@ -32,9 +34,10 @@ def pyg_one_by_one(graphs):
 
 
 def scipy_distances(graph, start):
+    """In the precision of ``start``; only float64 gets the late distances roughly right."""
     size = graph.num_nodes
     edges = graph.edge_index.cpu().numpy()
-    adjacency = scipy.sparse.csr_array((np.ones(graph.num_edges, np.float32), edges), (size, size))
+    adjacency = scipy.sparse.csr_array((np.ones(graph.num_edges, start.dtype), edges), (size, size))
     degree = adjacency.sum(1)[:, None]
     steps = [start]
     for _ in range(15):
@@ -51,8 +54,40 @@ def returns_random(arguments):
         compare(label, ours, AddRandomWalkPE(30), graphs, warm_up=count > 2)
 
 
+def returns_batched(arguments):
+    """Also how near the walk comes to the speed at which the device copies memory."""
+    graphs = random_graphs(arguments, 1000, 0.05, 64)
+    parts = [graphs[k : k + 16] for k in range(0, 64, 16)]
+    label = "30 return probabilities, 16 x G(1000, 0.05); PyG"
+    taken = compare(label, ours_in_batches, pyg_one_by_one, parts)
+    block = torch.ones(2**26, device=arguments.device)
+    copied = 2 * block.nbytes / min(seconds(block.mul_, 1) for _ in range(3))
+    gathered = 14 * 4 * 1000 * sum(graph.num_edges for graph in parts[0]) / taken
+    print(f"    as 14 sparse products: {gathered / 1e9:.0f} GB/s; a copy: {copied / 1e9:.0f} GB/s")
+
+
+def returns_molecules(arguments):
+    graphs = [graph.to(arguments.device) for graph in collection(arguments, "NCI1")]
+    compare(
+        "30 return probabilities, 500 molecules one by one; PyG",
+        lambda part: list(map(transforms.AddRandomWalkPE(30), part)),
+        lambda part: list(map(AddRandomWalkPE(30), part)),
+        [graphs[k::8][:500] for k in range(8)],
+    )
+
+
+def backward(arguments):
+    def forward(graph):
+        weight = torch.ones(graph.num_edges, device=arguments.device, requires_grad=True)
+        return return_probabilities(graph, 30, edge_weight=weight)
+
+    label = "30 return probabilities, G(1000, 0.05); with backward"
+    graphs = random_graphs(arguments, 1000, 0.05, 12)
+    compare(label, forward, lambda graph: forward(graph).sum().backward(), graphs)
+
+
 def returns_collections(arguments):
-    for name, repeats in [("NCI1", 3), ("PROTEINS", 3), ("IMDB-BINARY", 3), ("REDDIT-BINARY", 1)]:
+    for name, repeats in REPEATS.items():
         graphs = [
             g.to(arguments.device) for g in collection(arguments, name) if g.num_nodes <= 2000
         ]
@@ -63,24 +98,27 @@ def returns_collections(arguments):
 def distances(arguments):
     graphs = random_graphs(arguments, 1000, 0.05, 96)
     parts = [graphs[k : k + 16] for k in range(0, 96, 16)]
-    start = np.eye(1000, 4, dtype=np.float32)
-    compare(
-        "Distances from 4 starts, 16 x G(1000, 0.05); SciPy",
-        lambda pair: walk_distances(pair[0], np.tile(start, (16, 1))),
-        lambda pair: [scipy_distances(graph, start) for graph in pair[1]],
-        [(Batch.from_data_list(part), part) for part in parts],
-    )
+    pairs = [(Batch.from_data_list(part), part) for part in parts]
+    starts = np.tile(np.eye(1000, 4, dtype=np.float32), (16, 1))
+    for dtype in ("float64", "float32"):
+        compare(
+            f"Distances from 4 starts, 16 x G(1000, 0.05); SciPy, {dtype}",
+            lambda pair: walk_distances(pair[0], starts),
+            lambda pair, t=dtype: [scipy_distances(g, np.eye(1000, 4, dtype=t)) for g in pair[1]],
+            pairs,
+        )
 
 
 def embedding(arguments):
     graphs = random_graphs(arguments, 1000, 0.05, 16)
     embedder = GraphEmbedder("walk2vec-sc", device=arguments.device).fit(graphs[:8])
-    compare(
-        "Walk2Vec-SC, G(1000, 0.05); SciPy's node features alone",
-        lambda graph: embedder.transform([graph]),
-        lambda graph: scipy_distances(graph, np.eye(1000, dtype=np.float32)),
-        graphs[8:],
-    )
+    for dtype in ("float64", "float32"):
+        compare(
+            f"Walk2Vec-SC, G(1000, 0.05); SciPy's node features, {dtype}",
+            lambda graph: embedder.transform([graph]),
+            partial(scipy_distances, start=np.eye(1000, dtype=dtype)),
+            graphs[8:],
+        )
 
 
 @torch.no_grad()
@@ -119,4 +157,15 @@ def memory(arguments):
 
 
 if __name__ == "__main__":
-    run_cases(__doc__, returns_random, returns_collections, distances, embedding, codes, memory)
+    run_cases(
+        __doc__,
+        returns_random,
+        returns_batched,
+        returns_molecules,
+        returns_collections,
+        backward,
+        distances,
+        embedding,
+        codes,
+        memory,
+    )

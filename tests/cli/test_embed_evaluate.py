@@ -1,12 +1,13 @@
 import io
 import json
 
+import networkx as nx
 import numpy as np
 import pandas as pd
 import pytest
 
 from w2v_torch import GraphEmbedder, read_graphs
-from w2v_torch.cli import options
+from w2v_torch.cli import main, options
 from w2v_torch.nn import ENCODERS
 
 
@@ -58,3 +59,12 @@ def test_bad_input_gets_one_message_and_no_output(w2v, tmp_path, command, messag
 
 def test_every_encoder_is_offered():
     assert set(options.ENCODER_NAMES) == set(ENCODERS)
+
+
+def test_sampling_is_reported_and_can_be_turned_off(tmp_path, capsys):
+    nx.write_edgelist(nx.barabasi_albert_graph(200, 2, 0), path := tmp_path / "g.txt", data=False)
+    common = ["embed", str(path), "--num-starts=20"]
+    main([*common, "--exact-nodes=100", f"--save-model={tmp_path}/m"])
+    assert "over 100 nodes from about 20 sampled starts" in capsys.readouterr().err
+    main([*common, "--exact-nodes=200", f"--model={tmp_path}/m"])
+    assert "sampled" not in capsys.readouterr().err

@@ -4,7 +4,7 @@ import networkx as nx
 import numpy as np
 import pytest
 import torch
-from torch.autograd import gradcheck
+from torch.autograd import forward_ad, gradcheck
 
 from tests import oracle
 from tests.graphs import ZOO, as_data, dense, random_graph, weighted, with_edges
@@ -151,3 +151,12 @@ def test_pagerank_closes_its_series_on_a_graph_that_mixes():
     expected = nx.pagerank(DENSE["weighted"], tol=1e-16, max_iter=1000)
     found = pagerank(DENSE["weighted"], dtype=torch.float64)
     np.testing.assert_allclose(found, list(expected.values()), rtol=1e-11)
+
+
+def test_forward_mode_is_not_dropped_on_a_small_graph():
+    index, weight = torch.tensor([[0, 1, 2], [1, 2, 3]]), torch.ones(3, requires_grad=True)
+    return_probabilities(index, 4, edge_weight=weight)[0].sum().backward()
+    with forward_ad.dual_level():
+        dual = forward_ad.make_dual(torch.ones(3), torch.tensor([1.0, 0, 0]))
+        total = return_probabilities(index, 4, edge_weight=dual)[0].sum()
+        assert forward_ad.unpack_dual(total).tangent == pytest.approx(weight.grad[0].item())

@@ -147,3 +147,16 @@ def test_a_folder_with_a_label_table(tmp_path):
     table.write_text("g3,a\ng4,b\n")
     with pytest.raises(ValueError, match=r"no class for g5\.txt"):
         read_graphs(tmp_path, labels=table)
+
+
+@pytest.mark.parametrize("delimiter", " \t,")
+@pytest.mark.parametrize("opening", ["", "# made by hand\n% two comments\n"])
+def test_plain_integers_are_read_as_any_other_table(tmp_path, monkeypatch, delimiter, opening):
+    rows = [(10**12, 9), (9, 10), (0, 10), (10, 9), (7, 7)]
+    (path := tmp_path / "g").write_text(opening + "\n".join(f"{a}{delimiter}{b}" for a, b in rows))
+    table = read_graphs(path, header=False)
+    monkeypatch.delattr("w2v_torch.io.edgelist.read_cells")
+    plain = read_graphs(path)
+    assert plain.summary == table.summary
+    assert plain[0].node_names == table[0].node_names == ["0", "7", "9", "10", "1000000000000"]
+    assert plain[0].edge_index.tolist() == table[0].edge_index.tolist()

@@ -3,7 +3,7 @@
 import sys
 from argparse import ArgumentParser, BooleanOptionalAction, Namespace
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     import torch
@@ -39,6 +39,10 @@ def add_encoder(parser: ArgumentParser) -> None:
     group.add_argument("--use-x", action=BooleanOptionalAction, help="read node features (default)")
     group.add_argument("--directed", action="store_true", default=None, help="follow the arrows")
     group.add_argument("--model", metavar="FILE", help="use this fitted encoder as it is")
+    group.add_argument(
+        "--exact-nodes", type=int, metavar="N", help="sample starts past this size (default: 20000)"
+    )
+    group.add_argument("--num-starts", type=int, metavar="N", help="how many (default: 512)")
 
 
 def say(arguments: Namespace, text: str) -> None:
@@ -91,23 +95,33 @@ def read_input(arguments: Namespace, directed: bool = False) -> "GraphList":
     return graphs
 
 
+def _given(arguments: Namespace, *names: str) -> dict[str, Any]:
+    return {name: value for name in names if (value := getattr(arguments, name)) is not None}
+
+
 def embedder_and_input(arguments: Namespace) -> tuple["GraphEmbedder", "GraphList"]:
     from ..estimators import GraphEmbedder
     from ..io.models import load_encoder
     from ..nn import ENCODERS
+    from ..nn.sampled import SamplingEncoder, check_sampling
 
-    settings = {name: getattr(arguments, name) for name in ("walk_length", "use_x", "directed")}
-    settings = {name: value for name, value in settings.items() if value is not None}
+    settings = _given(arguments, "walk_length", "use_x", "directed")
+    sampling = _given(arguments, "exact_nodes", "num_starts")
+    check_sampling(**sampling)
     if arguments.model is None:
         name = arguments.encoder or DEFAULT_ENCODER
         encoder = ENCODERS[name]()
         if unknown := settings.keys() - encoder.get_params().keys():
             raise ValueError(f"--encoder {name} has no --{min(unknown).replace('_', '-')}")
         encoder.set_params(**settings)
+        sampling["sample_seed"] = arguments.seed
     elif settings or arguments.encoder:
         raise ValueError("--model fixes the encoder: drop the other encoder flags")
     else:
         encoder = load_encoder(arguments.model)
+    for part in encoder.modules():
+        if isinstance(part, SamplingEncoder):
+            vars(part).update(sampling)
     embedder = GraphEmbedder(
         encoder,
         random_state=arguments.seed,

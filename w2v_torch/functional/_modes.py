@@ -25,8 +25,7 @@ def by_modes_or_walk(
     walk: Callable[[Tensor | None], Tensor],
 ) -> Tensor:
     """``walk(nodes)``; on dense graphs, rows of ``spectral(graph's number, its modes)`` instead."""
-    has_gradient = torch.is_grad_enabled() and graph.weight.requires_grad
-    is_possible = graph.weight.is_cpu and not graph.directed and not has_gradient
+    is_possible = graph.weight.is_cpu and not graph.directed and not graph.is_tracked
     if not is_possible or products * len(graph.col) < COST * MIN_NODES**2:
         return walk(nodes)
     starts = torch.arange(graph.num_nodes) if nodes is None else nodes

@@ -42,7 +42,7 @@ def returns_of_many(graph: Graph, length: int) -> Tensor:
     cells = graph.weight.new_zeros((width**2).sum()).scatter_(0, cell, graph.weight)
     widths, counts = np.unique(width[width > 0], return_counts=True)
     results = [
-        _returns(torch, stack, length)
+        _returns(torch, stack, length, graph.is_tracked)
         for n, group in zip(
             widths.tolist(), cells.split((widths**2 * counts).tolist()), strict=True
         )
@@ -52,7 +52,7 @@ def returns_of_many(graph: Graph, length: int) -> Tensor:
     return torch.cat(results).index_select(0, rows)
 
 
-def _returns(xp: Any, adjacency: Array, length: int) -> Array:
+def _returns(xp: Any, adjacency: Array, length: int, tracked: bool = False) -> Array:
     """``[g, n, n] -> [g n, T]``, from ``(P^(a + b))_ii = <row i of P^a, column i of P^b>``.
 
     With ``a`` up to about ``sqrt(T)`` and ``b`` a multiple of that, 30 steps take 8 products.
@@ -61,20 +61,22 @@ def _returns(xp: Any, adjacency: Array, length: int) -> Array:
     stride = math.isqrt(length - 1) + 1
     degree = adjacency.sum(2)[..., None]
     step = adjacency / (degree + (degree == 0))
-    short = _sequence(xp, [step], step, stride)
+    short = _sequence(xp, [step], step, stride, tracked)
     leap = short[-1].mT
-    long = _sequence(xp, [xp.eye(size, dtype=step.dtype), leap], leap, -(-length // stride))
+    long = _sequence(
+        xp, [xp.eye(size, dtype=step.dtype), leap], leap, -(-length // stride), tracked
+    )
     left, right = (p.reshape(len(p), count * size, size).swapaxes(0, 1) for p in (long, short))
     return (left @ right.mT).reshape(count * size, len(long) * stride)[:, :length]
 
 
-def _sequence(xp: Any, first: list[Array], factor: Array, count: int) -> Array:
+def _sequence(xp: Any, first: list[Array], factor: Array, count: int, tracked: bool) -> Array:
     """``[count, g, n, n]``: the terms ``first``, and then each term times ``factor``."""
     terms = xp.empty((count, *factor.shape), dtype=factor.dtype)
     for k in range(count):
         if k < len(first):
             terms[k] = term = first[k]
-        elif getattr(factor, "requires_grad", False):
+        elif tracked:
             terms[k] = term = term @ factor
         else:
             term = xp.matmul(term, factor, out=terms[k])

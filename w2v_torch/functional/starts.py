@@ -26,7 +26,7 @@ def pagerank(graph: GraphLike, damping: float = 0.85, **options: Unpack[GraphOpt
     moves = (batch.degree > 0)[:, None]
     term = rank = batch.weight.new_ones(batch.num_nodes, 1)
     remainder, tolerance = 1.0, torch.finfo(batch.dtype).eps ** 0.9
-    may_stop = batch.weight.is_cpu and not batch.weight.requires_grad and batch.num_nodes > 0
+    may_stop = batch.weight.is_cpu and not batch.is_tracked and batch.num_nodes > 0
     while remainder > tolerance:
         expected, term = damping * term, damping * (batch.transition @ (term * moves))
         rank, remainder = rank + term, remainder * damping

@@ -65,7 +65,7 @@ def return_probabilities(
 def returns_along_edges(graph: Graph, walk_length: int, nodes: Tensor | None = None) -> Tensor:
     """Return probabilities of a walker that is lost at a sink: the diagonals of ``N^t``."""
     # A GPU's dense product may round to TF32.
-    if graph.weight.is_cpu and graph.num_nodes <= MAX_NODES and not graph.weight.requires_grad:
+    if graph.weight.is_cpu and graph.num_nodes <= MAX_NODES and not graph.is_tracked:
         returns = returns_of_one(graph, walk_length)
         return returns if nodes is None else returns[nodes]
     check_rows(graph, nodes, walk_length)

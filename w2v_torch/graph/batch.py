@@ -10,6 +10,7 @@ import torch
 from scipy.sparse import csr_array
 from scipy.sparse.csgraph import breadth_first_order, connected_components
 from torch import Tensor
+from torch.autograd.forward_ad import unpack_dual
 
 from .segments import boundaries, offsets, ranges, sum_by
 from .sparse import Pattern, SparseMatrix
@@ -51,6 +52,11 @@ class Graph:
     def dtype(self) -> torch.dtype:
         return self.weight.dtype
 
+    @property
+    def is_tracked(self) -> bool:
+        """Whether autograd follows the weights, in either mode, which rules out some short cuts."""
+        return self.weight.requires_grad or unpack_dual(self.weight).tangent is not None
+
     @cached_property
     def sizes(self) -> Tensor:
         """``[G]`` node counts."""
@@ -72,7 +78,7 @@ class Graph:
     @cached_property
     def degree(self) -> Tensor:
         """``[N]`` weighted out-degrees, summed in float64 so that edge order cannot matter."""
-        if self.weight.is_cpu and not self.weight.requires_grad and (self.weight == 1).all():
+        if self.weight.is_cpu and not self.is_tracked and (self.weight == 1).all():
             return self.pattern.rowptr.diff().to(self.dtype)
         return sum_by(self.weight.double(), self.row, self.num_nodes).to(self.dtype)
 
@@ -132,7 +138,7 @@ class Graph:
 
     def remember(self, key: Hashable, compute: Callable[[], T]) -> T:
         """``compute()``, once for each ``key``: encoders that are given one graph share walks."""
-        if self.weight.requires_grad:
+        if self.is_tracked:
             return compute()
         if key not in self._results:
             self._results[key] = compute()

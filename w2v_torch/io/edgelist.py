@@ -14,10 +14,23 @@ ENDPOINT = r"(node|vertex|id|user|name|protein|gene)(id)?[12ab]"
 WEIGHT = r"(edge)?weights?|w"
 NOT_WEIGHT = r"(edge)?id|key|index|label|type|kind|year|date|time|datetime|timestamp|"
 MAX_TITLE_ROWS = 10
+INTEGER = r"(?:0|[1-9][0-9]{0,17})"
+INTEGER_PAIRS = re.compile(
+    rf"(?:[#%] .*\n)*+(?=[0-9]+([ \t,]))(?P<rows>(?:{INTEGER}\1{INTEGER} ?\n)++)\n*"
+)
 
 
 def parse_edge_list(text: str, options: ReadOptions) -> Parsed:
-    cells = read_cells(_without_networkx_attributes(text), options)
+    text = _without_networkx_attributes(text)
+    is_bipartite = re.match(r"% *bip\b", text)  # KONECT numbers the two sides separately
+    plain = ReadOptions(encoding=options.encoding, directed=options.directed)
+    if options == plain and not is_bipartite and (pairs := INTEGER_PAIRS.fullmatch(text + "\n")):
+        # The commonest file has nothing to decide, and pandas takes milliseconds over a small one.
+        numbers = np.fromstring(pairs["rows"].replace(",", " "), np.int64, sep=" ")
+        ids, edges = np.unique(numbers, return_inverse=True)
+        return Parsed(edges.reshape(-1, 2).T, len(ids), None, list(map(str, ids.tolist())))
+
+    cells = read_cells(text, options)
     first, header = _find_first_edge(cells, options)
     notes = [f"{first} header or title line{'s' * (first > 1)} skipped"] if first else []
     cells = cells.iloc[first:]
@@ -37,7 +50,7 @@ def parse_edge_list(text: str, options: ReadOptions) -> Parsed:
         notes.append(f"weights from column {repr(header[column]) if header else column + 1}")
 
     names = cells[ends].to_numpy(dtype=object)
-    if re.match(r"% *bip\b", text):  # KONECT numbers the two sides separately
+    if is_bipartite:
         names = np.array(["left ", "right "], dtype=object) + names
         notes.append("bipartite")
     edges, node_names = _number_nodes(names)

@@ -1,5 +1,6 @@
 """Torch modules. An encoder maps any graph input to ``[G, out_channels]``."""
 
+from .._checks import check_choice
 from .cavity import Cavity
 from .coder import SparseCoder
 from .concat import Concat
@@ -21,6 +22,13 @@ ENCODERS: dict[str, type[Encoder]] = {
 }
 """The encoders that can be asked for by name."""
 
+
+def named_encoder(name: str) -> Encoder:
+    """A new encoder with default settings, from its name in ``ENCODERS``."""
+    check_choice("encoder", name, ENCODERS)
+    return ENCODERS[name]()
+
+
 __all__ = [
     "ENCODERS",
     "LISTA",
@@ -39,5 +47,6 @@ __all__ = [
     "Walk2Vec",
     "Walk2VecSC",
     "WalkProfile",
+    "named_encoder",
     "sampling_error",
 ]

@@ -38,9 +38,7 @@ class SamplingEncoder(Encoder):
         sample_seed: int,
     ) -> None:
         super().__init__(directed, weight)
-        check_count("exact_nodes", exact_nodes or 0, 0)
-        check_count("num_starts", num_starts, 16)
-        check_count("sample_seed", sample_seed, 0)
+        check_sampling(exact_nodes, num_starts, sample_seed)
         self.exact_nodes, self.num_starts, self.sample_seed = exact_nodes, num_starts, sample_seed
 
     @property
@@ -61,6 +59,14 @@ class SamplingEncoder(Encoder):
             stacklevel=1,
         )
         return sample_starts(graph, counts, self.sample_seed, among)
+
+
+def check_sampling(
+    exact_nodes: int | None = None, num_starts: int = NUM_STARTS, sample_seed: int = 0
+) -> None:
+    check_count("exact_nodes", exact_nodes or 0, 0)
+    check_count("num_starts", num_starts, 16)
+    check_count("sample_seed", sample_seed, -(2**63))
 
 
 @torch.no_grad()

@@ -1,12 +1,12 @@
 """Modules that learn where walks start and which edges they prefer."""
 
 from dataclasses import replace
-from typing import Self, Unpack
+from typing import Self, Unpack, cast
 
 import torch
 from torch import Tensor, nn
 
-from .._checks import check_count
+from .._checks import check_count, check_width
 from ..graph import Graph, GraphLike, GraphOptions
 from .config import Configured
 from .encoder import Encoder, is_measured
@@ -138,7 +138,5 @@ def _node_inputs(graph: Graph, channels: int) -> Tensor:
 def _checked(features: Tensor | None, name: str, rows: int, channels: int, graph: Graph) -> Tensor:
     if rows == 0:
         return graph.weight.new_zeros(0, channels)
-    if features is None or features.shape[1] != channels:
-        found = "none" if features is None else features.shape[1]
-        raise ValueError(f"the model expects {name} with {channels} columns, got {found}")
-    return features
+    check_width(name, None if features is None else features.shape[1], channels)
+    return cast(Tensor, features)

@@ -67,8 +67,6 @@ class Walk2VecSC(SparseCoder):
         self.whiten = Whiten(width, ridge)
         self.lista = LISTA(width, num_atoms, alpha=alpha, num_layers=num_layers)
         self.pool = Pool(pooling, [f"atom{k}" for k in range(num_atoms)])
-        if not self.pool.takes_weights:
-            self.exact_nodes = None
 
     @classmethod
     def paper(cls, walk_length: int = 15, pooling: Pooling = "mean") -> Self:
@@ -80,6 +78,9 @@ class Walk2VecSC(SparseCoder):
 
     def coder_input_names(self) -> list[str]:
         return pair_names(self.walk_length)
+
+    def _draw_starts(self, graph: Graph, among: Tensor | None = None) -> NodeSample | None:
+        return super()._draw_starts(graph, among) if self.pool.takes_weights else None
 
     def _walk(self, graph: Graph, sample: NodeSample | None) -> Measurements:
         walk = partial(

@@ -37,7 +37,7 @@ class Selection:
     """
     Attributes:
         best: The family chosen, or None if none fits.
-        nearest: ``best``, or else the family whose graphs are least far from the network.
+        nearest: ``best``, or else the family that made the simulation most like the network.
         families: The evidence on each family, the most probable first.
         treatment: What was done with weights, directions and self-loops.
         observed, simulated: The summaries of the network and of each family's graphs.
@@ -90,9 +90,10 @@ class Selection:
                 f"Best: none of these. Against the nearest, {self.nearest}, it stands out in",
             ]
             for feature, distance in self.families[self.nearest].outliers.items():
-                size = f"{abs(distance):.0f}" if abs(distance) < 1000 else "over 1000"
                 side = "above" if distance > 0 else "below"
-                lines.append(f"  {feature}: {size} standard deviations {side}")
+                gap = f"{abs(distance):.0f} standard deviations {side}"
+                gap = gap if abs(distance) < 1000 else f"{side} the simulations, which hardly vary"
+                lines.append(f"  {feature}: {gap}")
             lines.append("The probabilities assume that some family is right, so disregard them.")
         else:
             lines += ["", f"Best: {self.best}"]

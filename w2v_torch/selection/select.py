@@ -9,7 +9,7 @@ from tqdm.auto import tqdm
 from .._checks import check_choice, check_count, check_number
 from ..graph import Graph, GraphLike, GraphOptions, as_graph
 from .families import FAMILIES, Family, Network, own_family
-from .inference import family_probabilities, goodness_of_fit, interval, regress
+from .inference import ROUNDING, family_probabilities, goodness_of_fit, interval, regress
 from .result import Estimate, FamilyFit, Selection
 from .simulate import Draws, Simulator
 from .summary import NAMES
@@ -56,18 +56,17 @@ def select_model(
         draws = {name: simulator.draws(family) for name, family in candidates.items()}
         simulated = {name: found.features for name, found in draws.items()}
         chances = family_probabilities(list(simulated.values()), summary, seed)[0].tolist()
-        fits, distances = {}, {}
+        fits = {}
         for (name, family), chance in zip(candidates.items(), chances, strict=True):
             p_value, away, estimates = _examine(
                 simulator, family, draws[name], summary[0], chance, alpha, seed
             )
             outliers = {NAMES[k]: float(away[k]) for k in np.argsort(-abs(away))[:3]}
             fits[name] = FamilyFit(chance, p_value, p_value > alpha, estimates, outliers)
-            distances[name] = np.log1p(abs(away)).mean()
 
     best = simplest_likely({name: fit.probability for name, fit in fits.items() if fit.fits})
     ranked = dict(sorted(fits.items(), key=lambda item: -item[1].probability))
-    nearest = best or min(distances, key=distances.__getitem__)
+    nearest = best or _nearest(simulated, summary)
     return Selection(best, nearest, ranked, _treatment(stored, observed), summary[0], simulated)
 
 
@@ -75,6 +74,12 @@ def simplest_likely(probabilities: Mapping[str, float]) -> str | None:
     """The first family that is at least half as probable as any other."""
     top = max(probabilities.values(), default=0)
     return next((name for name, value in probabilities.items() if value >= top / 2), None)
+
+
+def _nearest(simulated: Mapping[str, np.ndarray], observed: np.ndarray) -> str:
+    """The family of the closest simulation. Each family's own units would favour vague ones."""
+    scale = np.vstack([*simulated.values(), observed]).std(0) + ROUNDING
+    return min(simulated, key=lambda name: (abs(simulated[name] - observed) / scale).sum(1).min())
 
 
 def _resolve(families: Sequence[Candidate] | Mapping[str, Candidate]) -> dict[str, Family]:

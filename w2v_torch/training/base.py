@@ -7,9 +7,9 @@ import lightning
 import torch
 from torch.utils.data import DistributedSampler
 
-from .._checks import check_choice, check_number
+from .._checks import check_number
 from ..io.models import CHECKPOINT_KEY, VERSION, check_version, encoder_state
-from ..nn import ENCODERS, Concat, Encoder, WalkProfile
+from ..nn import Concat, Encoder, WalkProfile, named_encoder
 from ..nn.config import describe, rebuild
 from .cache import WalkCache
 
@@ -21,8 +21,7 @@ def build_encoder(spec: EncoderSpec) -> Encoder:
     if isinstance(spec, list | tuple):
         return Concat([build_encoder(item) for item in spec])
     if isinstance(spec, str):
-        check_choice("encoder", spec, ENCODERS)
-        return ENCODERS[spec]()
+        return named_encoder(spec)
     if not isinstance(encoder := rebuild(spec), Encoder):
         raise ValueError(f"encoder must be an encoder or its name, got {spec!r}")
     return encoder

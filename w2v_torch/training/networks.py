@@ -6,6 +6,7 @@ from torch.nn.functional import batch_norm
 from torch_geometric.data import Data
 from torch_geometric.nn import GINConv, GINEConv, global_add_pool
 
+from .._checks import check_width
 from ..nn.scalers import Standardize
 
 
@@ -74,7 +75,5 @@ def columns(data: Data, name: str, count: int) -> Tensor:
     table = data.get(name)
     if table is not None and table.dim() == 1:
         table = table[:, None]
-    if table is None or table.shape[1] != count:
-        found = "none" if table is None else table.shape[1]
-        raise ValueError(f"the model expects {name} with {count} columns, got {found}")
+    check_width(name, None if table is None else table.shape[1], count)
     return table
