@@ -1,5 +1,7 @@
 """Each faster route against the oracle, or against the plain walk."""
 
+from itertools import accumulate
+
 import networkx as nx
 import numpy as np
 import pytest
@@ -160,3 +162,22 @@ def test_forward_mode_is_not_dropped_on_a_small_graph():
         dual = forward_ad.make_dual(torch.ones(3), torch.tensor([1.0, 0, 0]))
         total = return_probabilities(index, 4, edge_weight=dual)[0].sum()
         assert forward_ad.unpack_dual(total).tangent == pytest.approx(weight.grad[0].item())
+
+
+@pytest.mark.parametrize("name", ["mixes", "bridged", "one node"])
+def test_the_gradient_of_a_walk_that_stops_early(name):
+    graph, nodes = nx.gnp_random_graph(150, 0.4, seed=0), [300] if name == "one node" else None
+    if name != "mixes":  # by symmetry, the walk from the bridge mixes at once; no other does
+        graph = nx.disjoint_union(graph, graph)
+        graph.add_edges_from((300, node) for node in range(300))
+    adjacency = torch.tensor(dense(graph), requires_grad=True)
+    index = adjacency.nonzero().T
+    weight = torch.ones(index.shape[1], requires_grad=True)
+    found = return_probabilities(index, 30, nodes=nodes, edge_weight=weight)
+    scale = torch.randn(found.shape, generator=torch.Generator().manual_seed(0))
+    (found * scale).sum().backward()
+    step = (adjacency + adjacency.T) / (adjacency + adjacency.T).sum(1, keepdim=True)
+    returns = torch.stack([p.diagonal() for p in accumulate([step] * 30, torch.matmul)], 1)
+    (returns[nodes or slice(None)] * scale).sum().backward()
+    expected = adjacency.grad[*index]
+    assert (weight.grad - expected).abs().max() < 1e-4 * expected.abs().max()

@@ -80,3 +80,12 @@ def test_shapes(num_layers):
         assert layer(torch.zeros(*leading, 5)).shape == (*leading, 4)
     with pytest.raises(ValueError, match=r"\[\*, 5\]"):
         layer(torch.zeros(6))
+
+
+def test_inference_follows_every_change_to_the_parameters():
+    layer, x = LISTA(6, 9), torch.randn(5000, 6, generator=torch.Generator().manual_seed(0))
+    for parameter in layer.parameters():
+        parameter.data += 0.1  # autograd's version counter does not see this
+        with torch.no_grad():
+            found = layer(x)
+        torch.testing.assert_close(found, layer(x))

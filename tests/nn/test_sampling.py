@@ -40,7 +40,7 @@ def exact_copy(encoder):
 
 
 def test_weights_act_as_repeats():
-    x, ptr = torch.randn(90, 40, generator=torch.Generator().manual_seed(0)), [0, 70, 70, 90]
+    x, ptr = torch.randn(90, 400, generator=torch.Generator().manual_seed(0)), [0, 70, 70, 90]
     weight, ptr = torch.arange(90) % 4 + 1, torch.tensor(ptr)
     repeated, ends = x.repeat_interleave(weight, 0), torch.cat([ptr[:1], weight.cumsum(0)])[ptr]
     for pool in (sum_pool, mean_pool, std_pool):

@@ -2,6 +2,7 @@
 
 import math
 import warnings
+from typing import NamedTuple, Self
 
 import torch
 from torch import Tensor
@@ -40,20 +41,40 @@ def unrolled_lasso(
         step, threshold: ``[layers, K]``.
         momentum: ``[layers]``.
     """
-    gram, drive = dictionary @ dictionary.T, x @ dictionary.T
-    step = step / _largest_eigenvalue(gram)
-    # Each layer counts its codes in units that make the threshold the same for all atoms.
-    unit = step * threshold.clamp(min=1e-12)
-    gain, one = step / unit, torch.eye(len(gram), dtype=x.dtype, device=x.device)
-    carry = momentum[1:, None]
-    lead = 1 + carry + 1e-6 * (carry == -1)
-    mixing = (one - gram * step[1:, None]) * (lead * unit[:-1])[..., None] / unit[1:, None]
-    echo = -carry[1:] / lead[1:] * unit[:-2] / unit[1:-1]
-    previous = codes = softshrink(drive * gain[0], alpha)
-    for layer, (size, mix) in enumerate(zip(gain[1:], mixing, strict=True)):
-        ahead = codes.addcmul(previous, echo[layer - 1]) if layer else codes
-        previous, codes = codes, softshrink((drive * size).addmm_(ahead, mix), alpha)
-    return codes * unit[-1]
+    return Layers.of(dictionary, step, threshold, momentum).solve(x, alpha)
+
+
+class Layers(NamedTuple):
+    """The part of :func:`unrolled_lasso` that does not depend on the rows.
+
+    Each layer counts its codes in units that make the threshold the same for all atoms, so that
+    shrinking takes one pass.
+    """
+
+    dictionary: Tensor
+    gain: Tensor
+    mixing: Tensor
+    echo: Tensor
+    last_unit: Tensor
+
+    @classmethod
+    def of(cls, dictionary: Tensor, step: Tensor, threshold: Tensor, momentum: Tensor) -> Self:
+        gram = dictionary @ dictionary.T
+        step = step / _largest_eigenvalue(gram)
+        unit, carry = step * threshold.clamp(min=1e-12), momentum[1:, None]
+        lead = 1 + carry + 1e-6 * (carry == -1)
+        mixing = torch.eye(len(gram), dtype=gram.dtype, device=gram.device) - gram * step[1:, None]
+        mixing = mixing * (lead * unit[:-1])[..., None] / unit[1:, None]
+        echo = -carry[1:] / lead[1:] * unit[:-2] / unit[1:-1]
+        return cls(dictionary, step / unit, mixing, echo, unit[-1])
+
+    def solve(self, x: Tensor, alpha: float) -> Tensor:
+        drive = x @ self.dictionary.T
+        previous = codes = softshrink(drive * self.gain[0], alpha)
+        for layer, (gain, mixing) in enumerate(zip(self.gain[1:], self.mixing, strict=True)):
+            ahead = codes.addcmul(previous, self.echo[layer - 1]) if layer else codes
+            previous, codes = codes, softshrink((drive * gain).addmm_(ahead, mixing), alpha)
+        return codes * self.last_unit
 
 
 @full_precision

@@ -20,7 +20,7 @@ def sum_pool(x: Tensor, ptr: Tensor, weight: Tensor | None = None) -> Tensor:
     """``[N, F] -> [G, F]``."""
     rows = x if weight is None else x * weight[:, None]
     owner = torch.repeat_interleave(ptr.diff(), output_size=len(x))
-    if x.requires_grad or x.shape[1] < RUN or not x.is_cpu:
+    if x.requires_grad or x.numel() < 2**15 or not x.is_cpu:
         # A float32 sum over a large graph would depend on the order of its nodes.
         return sum_by(rows.double(), owner, len(ptr) - 1).to(x.dtype)
     # Short runs lose no more than their terms have, and leave little to add in float64.

@@ -1,6 +1,5 @@
 """Where a walker is after each step, and how likely it is to be back."""
 
-from functools import partial
 from typing import Unpack
 
 import torch
@@ -79,23 +78,43 @@ def returns_along_edges(graph: Graph, walk_length: int, nodes: Tensor | None = N
                 [returns_along_edges(graph.select(half), walk_length) for half in halves],
                 [ranges(graph.ptr[half], graph.sizes[half]) for half in halves],
             )
-    kernel, parts = partial(_returns, walk_length), (graph.batch, graph.num_graphs)
+    kernel, parts = _Returns(walk_length, nodes is None), (graph.batch, graph.num_graphs)
     steps = walk_length if graph.directed else (walk_length + 1) // 2
     return walk_from_nodes(kernel, steps, graph.normalized, graph.degree, parts, nodes)
 
 
-def _returns(length: int, tile: Tile) -> Tensor:
-    """If ``N`` is symmetric, ``(N^(s+t))_ii = <N^s e_i, N^t e_i>``, which halves the steps."""
-    steps = (length + 1) // 2 if tile.matrix.symmetric else length
-    # An even return probability's excess over the stationary one bounds every later deviation,
-    # so a walk that has mixed can stop. Its gradient has no such bound, and a GPU would stall.
-    may_stop = tile.matrix.symmetric and not tile.matrix.pattern.is_thin
-    may_stop = may_stop and tile.degree.is_cpu and not torch.is_grad_enabled()
-    if may_stop:
-        stationary = (tile.degree / tile.degree.sum(1, keepdim=True))[..., 0].nan_to_num()
-        stationary = stationary.gather(1, tile.origin[:, 0])
-        mixed = stationary * (1 + 64 * torch.finfo(stationary.dtype).eps)
+class _Returns:
+    """The tile kernel. A walk that has mixed stops, and later steps get the stationary value.
 
+    An even return probability's excess over that value bounds every later deviation. It bounds the
+    gradient's only once all of a graph's walks have mixed, which proves a spectral gap.
+    """
+
+    def __init__(self, length: int, all_nodes: bool) -> None:
+        self.length = length
+        self.mixed_by = 0 if all_nodes else length  # over the tiles of the forward pass
+
+    def __call__(self, tile: Tile) -> Tensor:
+        volume = tile.degree.sum(1).clamp(min=torch.finfo(tile.degree.dtype).tiny)
+        stationary = tile.degree[..., 0].gather(1, tile.origin[:, 0]) / volume
+        if torch.is_grad_enabled():
+            returns = _returns(self.mixed_by or self.length, tile, None)
+        else:
+            # Thin graphs mix too slowly to repay the checks, and a GPU would stall on them.
+            may_stop = tile.matrix.symmetric and not tile.matrix.pattern.is_thin and volume.is_cpu
+            mixed = stationary * (1 + 64 * torch.finfo(volume.dtype).eps) if may_stop else None
+            returns = _returns(self.length, tile, mixed)
+            self.mixed_by = max(self.mixed_by, len(returns))
+        returns += [stationary] * (self.length - len(returns))
+        return torch.stack(returns).permute(1, 2, 0)
+
+
+def _returns(length: int, tile: Tile, mixed: Tensor | None) -> list[Tensor]:
+    """Up to ``length`` steps' return probabilities; fewer if an even one falls to ``mixed``.
+
+    If ``N`` is symmetric, ``(N^(s+t))_ii = <N^s e_i, N^t e_i>``, which halves the products.
+    """
+    steps = (length + 1) // 2 if tile.matrix.symmetric else length
     returns: dict[int, Tensor] = {}
     previous = q = tile.first_step()
     for step in range(1, steps + 1):
@@ -103,11 +122,10 @@ def _returns(length: int, tile: Tile) -> Tensor:
             previous, q = q, tile.matrix @ q
         if step not in returns:
             returns[step] = q.gather(1, tile.origin)[:, 0]
-        if steps < 2 * step - 1 <= length or (may_stop and step > 1):
+        if steps < 2 * step - 1 <= length or (mixed is not None and step > 1):
             returns[2 * step - 1] = (previous * q).sum(1)
-        if steps < 2 * step <= length or may_stop:
+        if steps < 2 * step <= length or mixed is not None:
             returns[2 * step] = (q * q).sum(1)
-        if may_stop and (returns[2 * step] <= mixed).all():
-            returns |= dict.fromkeys(range(2 * step + 1, length + 1), stationary)
+        if mixed is not None and (returns[2 * step] <= mixed).all():
             break
-    return torch.stack([returns[step] for step in range(1, length + 1)]).permute(1, 2, 0)
+    return [returns[step] for step in range(1, min(length, len(returns)) + 1)]

@@ -6,10 +6,12 @@ import torch
 from torch import Tensor, nn
 
 from .._checks import check_count, check_number
-from ..functional.coding import fista_momentum, lasso_objective, solve_lasso, unrolled_lasso
+from ..functional.coding import Layers, fista_momentum, lasso_objective, solve_lasso, unrolled_lasso
 from ..functional.dictionary import learn_dictionary, random_atoms, tune_solver
 from ..graph import full_precision
 from .config import Configured
+
+BLOCK_ROWS = 2048  # their codes stay in the cache through all the layers
 
 
 class CodingReport(NamedTuple):
@@ -38,6 +40,8 @@ class LISTA(Configured):
     Args:
         num_layers: How many steps to unroll. None solves the LASSO exactly instead.
     """
+
+    _kept: tuple[Tensor, Layers] | None = None
 
     def __init__(
         self,
@@ -78,7 +82,15 @@ class LISTA(Configured):
 
     @full_precision
     def forward(self, x: Tensor) -> Tensor:
-        codes = self._solve(rows := self._as_rows(x), self.dictionary.to(rows.dtype))
+        rows = self._as_rows(x)
+        if self.num_layers is None:
+            codes = solve_lasso(rows, self.dictionary.to(rows.dtype), self.alpha)
+        elif torch.is_grad_enabled() or not rows.is_cpu:
+            codes = self._layers(rows.dtype).solve(rows, self.alpha)
+        else:
+            layers = self._kept_layers(rows.dtype)
+            blocks = [layers.solve(block, self.alpha) for block in rows.split(BLOCK_ROWS)]
+            codes = blocks[0] if len(blocks) == 1 else torch.cat(blocks)
         return codes.view(*x.shape[:-1], self.num_atoms)
 
     def objective(self, x: Tensor) -> Tensor:
@@ -124,11 +136,19 @@ class LISTA(Configured):
     def _solver_parameters(self) -> tuple[Tensor, Tensor, Tensor]:
         return self.log_step, self.log_threshold, self.momentum
 
-    def _solve(self, x: Tensor, dictionary: Tensor) -> Tensor:
-        if self.num_layers is None:
-            return solve_lasso(x, dictionary, self.alpha)
-        step, threshold, momentum = (p.to(x.dtype) for p in self._solver_parameters())
-        return unrolled_lasso(x, dictionary, self.alpha, step.exp(), threshold.exp(), momentum)
+    def _layers(self, dtype: torch.dtype) -> Layers:
+        step, threshold, momentum = (p.to(dtype) for p in self._solver_parameters())
+        return Layers.of(self.dictionary.to(dtype), step.exp(), threshold.exp(), momentum)
+
+    def _kept_layers(self, dtype: torch.dtype) -> Layers:
+        """Making the layers costs more than coding a small graph. Any new value remakes them."""
+        values = torch.cat([p.flatten() for p in (self.atoms, *self._solver_parameters())]).to(
+            dtype
+        )
+        kept = self._kept
+        if kept is None or kept[0].dtype != dtype or not torch.equal(kept[0], values):
+            kept = self._kept = values, self._layers(dtype)
+        return kept[1]
 
     def _classical(self, x: Tensor, dictionary: Tensor, steps: int = 30) -> Tensor:
         if self.num_layers is None:
