@@ -140,7 +140,7 @@ def test_spectral_moments(by_modes, request):
         values = values[values < 1 - 1e-9]
         scaled = values / (2 * np.sqrt(np.mean(values**2)))
         expected = np.polynomial.chebyshev.chebvander(scaled, 24)
-        np.testing.assert_array_less(abs(moments - expected.sum(0)), 1e-4 * abs(expected).sum(0))
+        np.testing.assert_array_less(abs(moments.numpy() - expected.sum(0)), 1e-4 * abs(expected).sum(0))
     assert calls
 
 

@@ -1,5 +1,6 @@
 """Where a walker is after each step, and how likely it is to be back."""
 
+import math
 from typing import Unpack
 
 import torch
@@ -13,6 +14,8 @@ from ..graph.stacks import walk_from_nodes
 from ..graph.tiles import Tile
 from ._inputs import Nodes, check_rows, node_indices, promoted_by, start_columns
 from ._powers import MAX_NODES, returns_of_many, returns_of_one
+
+TOLERANCE = 64  # a walk has mixed once it is this many rounding errors from stationary
 
 
 @full_precision
@@ -102,7 +105,9 @@ class _Returns:
         else:
             # Thin graphs mix too slowly to repay the checks, and a GPU would stall on them.
             may_stop = tile.matrix.symmetric and not tile.matrix.pattern.is_thin and volume.is_cpu
-            mixed = stationary * (1 + 64 * torch.finfo(volume.dtype).eps) if may_stop else None
+            mixed = (
+                stationary * (1 + TOLERANCE * torch.finfo(volume.dtype).eps) if may_stop else None
+            )
             returns = _returns(self.length, tile, mixed)
             self.mixed_by = max(self.mixed_by, len(returns))
         returns += [stationary] * (self.length - len(returns))
@@ -115,17 +120,22 @@ def _returns(length: int, tile: Tile, mixed: Tensor | None) -> list[Tensor]:
     If ``N`` is symmetric, ``(N^(s+t))_ii = <N^s e_i, N^t e_i>``, which halves the products.
     """
     steps = (length + 1) // 2 if tile.matrix.symmetric else length
+    sure = steps  # the steps that will be taken, whose returns need no inner product
+    if mixed is not None:  # the excess shrinks by about the degree with each step, at best
+        size, pattern = tile.degree.shape[1], tile.matrix.pattern
+        excess = TOLERANCE * torch.finfo(mixed.dtype).eps / size
+        sure = min(steps, round(math.log(excess, pattern.size / len(pattern.col))))
     returns: dict[int, Tensor] = {}
     previous = q = tile.first_step()
     for step in range(1, steps + 1):
         if step > 1:
             previous, q = q, tile.matrix @ q
-        if step not in returns:
+        if step <= sure:
             returns[step] = q.gather(1, tile.origin)[:, 0]
-        if steps < 2 * step - 1 <= length or (mixed is not None and step > 1):
+        if sure < 2 * step - 1 <= length:
             returns[2 * step - 1] = (previous * q).sum(1)
-        if steps < 2 * step <= length or mixed is not None:
+        if sure < 2 * step <= length:
             returns[2 * step] = (q * q).sum(1)
-        if mixed is not None and (returns[2 * step] <= mixed).all():
-            break
-    return [returns[step] for step in range(1, min(length, len(returns)) + 1)]
+            if mixed is not None and step >= sure and (returns[2 * step] <= mixed).all():
+                break
+    return [returns[step] for step in range(1, len(returns) + 1)]

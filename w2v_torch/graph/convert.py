@@ -148,7 +148,7 @@ def _build(parts: list[Edges], options: GraphOptions) -> Graph:
         f"{sizes[-1]:,} nodes and {entries:,} edges",
         "pass fewer graphs at a time, or renumber the nodes if their ids have gaps",
     )
-    ptr = torch.tensor(sizes, device=device)
+    ptr = torch.from_numpy(np.array(sizes, np.int64)).to(device)
 
     stored, weight = parts, None
     if any(part.weight is not None for part in parts):
