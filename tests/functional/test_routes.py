@@ -69,14 +69,17 @@ def test_a_batch_of_small_and_large_graphs(length, directed):
 
 
 @pytest.mark.parametrize("name", ROADS)
-def test_patches_give_exact_returns(name, cuts):
+def test_patches_give_exact_returns(name, cuts, monkeypatch):
     graph, nodes = ROADS[name], [150, 3, 3, 199, 77]
     expected = oracle.return_probabilities(dense(graph), 9)
     options = {"directed": graph.is_directed()}
     found = return_probabilities([graph, ZOO["star"]], 9, **options)[: len(graph)]
     np.testing.assert_allclose(found, expected, rtol=1e-5, atol=1e-9)
     assert len(cuts) > 1
+    cuts.clear()
+    monkeypatch.setattr(patches, "MAX_SHARE", 16)
     found = return_probabilities(graph, 9, nodes=nodes, **options)
+    assert cuts
     np.testing.assert_allclose(found, expected[nodes], rtol=1e-5, atol=1e-9)
 
 
@@ -140,7 +143,9 @@ def test_spectral_moments(by_modes, request):
         values = values[values < 1 - 1e-9]
         scaled = values / (2 * np.sqrt(np.mean(values**2)))
         expected = np.polynomial.chebyshev.chebvander(scaled, 24)
-        np.testing.assert_array_less(abs(moments.numpy() - expected.sum(0)), 1e-4 * abs(expected).sum(0))
+        np.testing.assert_array_less(
+            abs(moments.numpy() - expected.sum(0)), 1e-4 * abs(expected).sum(0)
+        )
     assert calls
 
 

@@ -102,7 +102,7 @@ def _given(arguments: Namespace, *names: str) -> dict[str, Any]:
 def embedder_and_input(arguments: Namespace) -> tuple["GraphEmbedder", "GraphList"]:
     from ..estimators import GraphEmbedder
     from ..io.models import load_encoder
-    from ..nn import ENCODERS
+    from ..nn import named_encoder
     from ..nn.sampled import SamplingEncoder, check_sampling
 
     settings = _given(arguments, "walk_length", "use_x", "directed")
@@ -110,7 +110,7 @@ def embedder_and_input(arguments: Namespace) -> tuple["GraphEmbedder", "GraphLis
     check_sampling(**sampling)
     if arguments.model is None:
         name = arguments.encoder or DEFAULT_ENCODER
-        encoder = ENCODERS[name]()
+        encoder = named_encoder(name)
         if unknown := settings.keys() - encoder.get_params().keys():
             raise ValueError(f"--encoder {name} has no --{min(unknown).replace('_', '-')}")
         encoder.set_params(**settings)

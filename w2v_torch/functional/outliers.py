@@ -67,7 +67,7 @@ def spectral_moments(graph: Graph, order: int, sample: NodeSample | None = None)
     """``[G, order + 1]``: ``sum T_k(lambda / r)`` over the non-stationary eigenvalues of ``N``.
 
     ``r`` is twice their root mean square, the semicircle's radius. In a random graph the moments
-    are independent counts of signed cycles, with variance ``k / 2`` (Banerjee and Ma 2017).
+    are independent counts of signed cycles, with variance ``k / 2``.
     """
     normalized, edge_ptr = graph.normalized, graph.pattern.rowptr[graph.ptr]
     component, count = graph.components
@@ -78,10 +78,8 @@ def spectral_moments(graph: Graph, order: int, sample: NodeSample | None = None)
 
     def spectral(number: int, modes: Modes) -> Tensor:
         values, shares = modes
-        degrees = torch.arange(order + 1)
-        return shares @ torch.special.chebyshev_polynomial_t(
-            values[:, None] / radius[number], degrees
-        )
+        scaled = values[:, None] / radius[number]
+        return shares @ torch.special.chebyshev_polynomial_t(scaled, torch.arange(order + 1))
 
     def walk(nodes: Tensor | None) -> Tensor:
         scale = radius.to(graph.dtype).repeat_interleave(

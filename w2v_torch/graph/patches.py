@@ -18,8 +18,8 @@ from .segments import offsets, ranges
 from .sparse import Pattern, SparseMatrix
 
 LARGE_PART = 2048
-MAX_SHARE = 1 / 8  # of its part, that one start may reach
-PROBES = 4
+MAX_SHARE = 1 / 16  # of its part, that one start may reach; past it, cutting costs too much
+PROBES = 16
 CELL_NODES = 32
 MAX_ENTRIES = 2**21
 
@@ -53,12 +53,14 @@ class Cutter:
         return self.matrix.T.pattern.to_scipy(bool).copy()
 
     def stays_local(self, starts: np.ndarray, part_size: int) -> bool:
-        """Whether a few of ``starts`` reach only a small share of their part."""
+        """Whether a few of ``starts`` each reach only a small share of their part."""
+        # Scattered starts have a patch each, instead of sharing one.
+        limit = MAX_SHARE * max(len(starts), part_size / CELL_NODES)
         probes = starts[:: -(-len(starts) // PROBES)]
         ball = self._marks(np.arange(len(probes)), probes)
         for _ in range(self.reach):
             ball = ball + ball @ self.links
-            if ball.nnz > MAX_SHARE * part_size * len(probes):
+            if np.diff(ball.indptr).max() > limit:
                 return False
         return True
 
