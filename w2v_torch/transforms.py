@@ -11,7 +11,7 @@ from torch_geometric.transforms import BaseTransform
 
 from ._checks import check_count
 from .functional.loops import loop_shares, tree_return_probabilities
-from .functional.walks import returns_along_edges
+from .functional.returns import returns_along_edges
 from .graph import Graph, GraphOptions, as_graph, full_precision, iter_batches
 from .nn import Encoder
 from .nn.config import digest

@@ -7,7 +7,7 @@ from ..graph import Graph, SparseMatrix
 from ..graph.segments import reduce_by
 from ._metrics import safe_sqrt
 from .loops import loop_shares, tree_return_probabilities
-from .walks import returns_along_edges
+from .returns import returns_along_edges
 
 MAX_LOOP = 8
 GRAPH_NAMES = (

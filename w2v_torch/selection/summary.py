@@ -10,8 +10,8 @@ from ..functional import tree_return_probabilities
 from ..functional.outliers import GAINS, quick_focus
 from ..functional.pooling import max_pool, mean_pool, quantile_pool, std_pool, sum_pool
 from ..functional.profiles import landings
+from ..functional.returns import returns_along_edges
 from ..functional.sampling import sample_nodes
-from ..functional.walks import returns_along_edges
 from ..graph import Graph
 from ..graph.segments import boundaries, sum_by
 from ..graph.stacks import walk_from_nodes
