@@ -16,7 +16,7 @@ from w2v_torch.evaluation import cross_validate
 from w2v_torch.generators import GeneratedGraphs, block_model, erdos_renyi
 from w2v_torch.graph import convert
 from w2v_torch.io.folds import read_folds
-from w2v_torch.nn import Walk2Vec, Walk2VecSC
+from w2v_torch.nn import Walk2Vec, Walk2VecSC, WalkProfile
 
 GRAPHS = [nx.watts_strogatz_graph(30, 4, k % 2, seed=k) for k in range(24)]
 LABELS = np.arange(24) % 2
@@ -101,3 +101,11 @@ def test_accuracy_on_nci1(collection, data):
     labels = [int(graph.y) for graph in graphs]
     scores = cross_validate(GraphEmbedder("walk2vec-sc"), graphs, labels, folds[:2])
     assert scores.accuracy.mean() > 0.77
+
+
+def test_one_graph_is_walked_once(monkeypatch):
+    graphs, walks, walk = [nx.karate_club_graph()], [], WalkProfile._walk
+    expected = GraphEmbedder().fit(graphs).transform(graphs)
+    monkeypatch.setattr(WalkProfile, "_walk", lambda *a: walks.append(a) or walk(*a))
+    np.testing.assert_array_equal(GraphEmbedder().fit_transform(graphs), expected)
+    assert len(walks) == 1

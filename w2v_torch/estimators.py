@@ -79,7 +79,9 @@ class GraphEmbedder(TransformerMixin, BaseEstimator):
 
     def fit_transform(self, X: GraphLike, y: object = None) -> np.ndarray:
         """``fit(X).transform(X)``; ``X`` may be an iterator."""
-        graphs = self._new_encoder().as_sequence(X)
+        graphs = (encoder := self._new_encoder()).as_sequence(X)
+        if len(graphs) == 1 and encoder.has_fixed_walks and not encoder.is_fitted:
+            graphs = self.measure(graphs)  # one large network would otherwise be walked twice
         return self.fit(graphs).transform(graphs)
 
     def measure(self, X: GraphLike) -> list[Measurements]:
