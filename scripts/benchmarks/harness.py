@@ -14,6 +14,8 @@ import torch
 from w2v_torch import read_graphs
 from w2v_torch.nn import SamplingWarning
 
+warnings.filterwarnings("ignore", category=SamplingWarning)
+
 
 def parse_arguments(description, cases):
     parser = argparse.ArgumentParser(description=description)
@@ -43,7 +45,6 @@ def collection(arguments, name):
 def run_cases(description, *functions):
     cases = {function.__name__: function for function in functions}
     arguments = parse_arguments(description, cases)
-    warnings.filterwarnings("ignore", category=SamplingWarning)
     print(f"torch {torch.__version__}, {torch.get_num_threads()} threads, {arguments.device}")
     for name in arguments.cases or cases:
         try:

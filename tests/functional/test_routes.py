@@ -19,7 +19,7 @@ from w2v_torch.functional import (
 )
 from w2v_torch.functional.outliers import spectral_moments
 from w2v_torch.generators import block_model, erdos_renyi
-from w2v_torch.graph import as_graph, patches, stacks
+from w2v_torch.graph import as_graph, patches, stacks, tiles
 
 GRID = nx.convert_node_labels_to_integers(nx.grid_2d_graph(6, 40))
 ROADS = {
@@ -186,3 +186,10 @@ def test_the_gradient_of_a_walk_that_stops_early(name):
     (returns[nodes or slice(None)] * scale).sum().backward()
     expected = adjacency.grad[*index]
     assert (weight.grad - expected).abs().max() < 1e-4 * expected.abs().max()
+
+
+def test_inner_products_of_huge_tiles_are_taken_in_pieces(monkeypatch):
+    monkeypatch.setattr(tiles, "LARGEST_KEPT", 0)
+    monkeypatch.setattr(tiles, "CPU_TILE_PER_THREAD", 4)
+    a, b = torch.arange(2 * 2 * 101 * 3, dtype=torch.float64).view(2, 2, 101, 3)
+    assert torch.equal(tiles.inner(a, b), torch.einsum("gnc,gnc->gc", a, b))

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 from ..graph import SparseMatrix
-from ..graph.tiles import Tile
+from ..graph.tiles import Tile, inner
 from ._metrics import deflation
 
 DAMPING = 1 / 8
@@ -33,11 +33,11 @@ def return_moments(count: int, tile: Tile, magnified: bool = False) -> Tensor:
     first = deflate(tile.first_step() * damping)
     start = deflate(tile.start.clone())
     later = _recurrence(tile.matrix, start, first, damping, deflate if magnified else None)
-    dots = [(start * start).sum(1)]
+    dots = [inner(start, start)]
     for k, (previous, current) in enumerate(islice(pairwise(chain([start], later)), count // 2)):
-        dots.append((previous * current).sum(1))
+        dots.append(inner(previous, current))
         if 2 * k + 2 < count:
-            dots.append((current * current).sum(1))
+            dots.append(inner(current, current))
     order = torch.arange(count, device=start.device)
     products = torch.stack(dots, 2).double() / damping ** order.double()
     return 2 * products - products[..., order % 2]

@@ -13,7 +13,7 @@ from torch import Tensor
 
 from ..graph import Graph, SparseMatrix
 from ..graph.memory import check_memory
-from ..graph.tiles import Tile
+from ..graph.tiles import Tile, inner
 
 MetricName: TypeAlias = Literal["l2", "tv", "kl", "cosine"]
 
@@ -84,7 +84,7 @@ def _change_norms(length: int, tile: Tile) -> Tensor:
     deflate = deflation(degree)
 
     def square(v: Tensor) -> Tensor:
-        return (v * v).sum(1, keepdim=True)
+        return inner(v, v)[:, None]
 
     tiny = torch.finfo(start.dtype).tiny
     root = safe_sqrt(_inverse(degree))

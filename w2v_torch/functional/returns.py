@@ -8,7 +8,7 @@ from torch import Tensor
 from ..graph import Graph
 from ..graph.segments import interleave, ranges
 from ..graph.stacks import walk_from_nodes
-from ..graph.tiles import Tile
+from ..graph.tiles import Tile, inner
 from ._inputs import check_rows
 from ._powers import MAX_NODES, returns_of_many, returns_of_one
 
@@ -105,9 +105,9 @@ def _returns(length: int, tile: Tile, mixed: Tensor | None) -> list[Tensor]:
         if step <= sure:
             returns[step] = q.gather(1, tile.origin)[:, 0]
         if sure < 2 * step - 1 <= length:
-            returns[2 * step - 1] = (previous * q).sum(1)
+            returns[2 * step - 1] = inner(previous, q)
         if sure < 2 * step <= length:
-            returns[2 * step] = (q * q).sum(1)
+            returns[2 * step] = inner(q, q)
             if mixed is not None and step >= sure and (returns[2 * step] <= mixed).all():
                 break
     return [returns[step] for step in range(1, len(returns) + 1)]

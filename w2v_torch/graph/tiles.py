@@ -17,6 +17,7 @@ GPU_TILE = 2**23
 CPU_COLUMNS = 64  # the widest row that the sparse product keeps in registers
 MIN_COLUMNS = 16
 MAX_COPIED_ENTRIES = 2**24
+LARGEST_KEPT = 31 << 20  # bytes; glibc reuses no larger block
 
 
 @dataclass(frozen=True, eq=False)
@@ -71,12 +72,22 @@ def tile_size(device: torch.device) -> int:
     return CPU_TILE_PER_THREAD * torch.get_num_threads() if device.type == "cpu" else GPU_TILE
 
 
+def inner(a: Tensor, b: Tensor) -> Tensor:
+    """The inner products of two tiles' walkers: ``[g, n, C] -> [g, C]``."""
+    if a.nbytes < LARGEST_KEPT or not a.is_cpu:
+        return (a * b).sum(1)
+    # A larger temporary would be mapped afresh every time, which costs more than filling it.
+    pieces = a.numel() // tile_size(a.device) + 1
+    pairs = zip(a.chunk(pieces, 1), b.chunk(pieces, 1), strict=True)
+    return torch.stack([(x * y).sum(1) for x, y in pairs]).sum(0)
+
+
 def keep_freed_memory() -> None:
     """Stop glibc from returning every tile's memory to the system and faulting it in again.
 
     That can cost as much as the walk itself. Freeing one large, untouched block raises its limits.
     """
-    torch.empty(31 << 20, dtype=torch.uint8)
+    torch.empty(LARGEST_KEPT, dtype=torch.uint8)
 
 
 def walk_in_tiles(kernel: Kernel, steps: int, whole: Tile) -> Tensor:
