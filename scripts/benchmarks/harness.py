@@ -15,6 +15,7 @@ from w2v_torch import read_graphs
 from w2v_torch.nn import SamplingWarning
 
 warnings.filterwarnings("ignore", category=SamplingWarning)
+warnings.filterwarnings("ignore", module="torch_geometric")
 
 
 def parse_arguments(description, cases):

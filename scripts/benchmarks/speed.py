@@ -63,7 +63,7 @@ def returns_batched(arguments):
     block = torch.ones(2**26, device=arguments.device)
     copied = 2 * block.nbytes / min(seconds(block.mul_, 1) for _ in range(3))
     gathered = 14 * 4 * 1000 * sum(graph.num_edges for graph in parts[0]) / taken
-    print(f"    as 14 sparse products: {gathered / 1e9:.0f} GB/s; a copy: {copied / 1e9:.0f} GB/s")
+    print(f"    if all 14 products ran, they read {gathered / copied:.1f}x as fast as a copy")
 
 
 def returns_molecules(arguments):
@@ -136,6 +136,7 @@ def codes(arguments):
     rows = [encoder.coder_inputs(graph) for graph in graphs[12:]]
     compare("1,000 sparse codes; SPAMS LARS", encoder.lista, lars, rows)
     x = torch.cat(rows)
+    compare("12,000 sparse codes; SPAMS LARS", encoder.lista, lars, [x.clone() for _ in range(8)])
     exact = lars(x).toarray().T
     best = ((x.cpu().numpy() - exact @ atoms.T) ** 2).sum(1) / 2 + 0.15 * abs(exact).sum(1)
     print(f"    objective above LARS: {encoder.lista.objective(x).mean() / best.mean() - 1:.2%}")

@@ -128,7 +128,7 @@ def _plan(whole: Tile, size: int) -> tuple[int, int, int]:
     unit = threads if len(whole.degree) < threads else 1
     width = min(CPU_COLUMNS, max(room // unit // MIN_COLUMNS, 1) * MIN_COLUMNS)
     entries = len(whole.matrix.value) + 1
-    copies = max(1, min(room // width, size // entries) // unit) * unit
+    copies = max(1, min(room // width, size // (2 * entries)) // unit) * unit
     copies = max(1, min(copies, MAX_COPIED_ENTRIES // entries))
     rounds = -(-columns // (copies * width))
     copies = min(copies, -(-columns // (rounds * width * unit)) * unit)
