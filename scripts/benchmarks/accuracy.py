@@ -88,7 +88,7 @@ def ablation(arguments):
     for name in NAMES:
         graphs, y, folds = load(arguments, name)
         graphs, y = [graphs[k] for k in folds[0].outside_test], y[folds[0].outside_test]
-        embedder = GraphEmbedder(WalkProfile(use_x=False))
+        embedder = GraphEmbedder(WalkProfile(use_x=False, outliers=False))
         x, took = timed(embedder.fit_transform, graphs)
         names = embedder.get_feature_names_out()
         variants = {
