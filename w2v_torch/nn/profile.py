@@ -42,7 +42,7 @@ class WalkProfile(SparseCoder):
     Args:
         num_atoms, alpha, num_layers: See :class:`LISTA`.
         outliers: Add :func:`~w2v_torch.functional.outliers.outlier_profiles`, which detect weak
-            blocks and small cliques. They double the time on graphs of mean degree above 4.
+            blocks and small cliques. They are costly on graphs of mean degree above 4.
         use_x: Read node features, if the graphs that it is fitted on have them.
         x_channels: The width of ``x``. :meth:`fit` sets it, and with it ``out_channels``.
         exact_nodes, num_starts, sample_seed: See :class:`SamplingEncoder`.
