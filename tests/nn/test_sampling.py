@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 import torch
 
-from tests.graphs import ZOO, as_data
+from tests.graphs import ZOO, as_data, relative_change
 from w2v_torch import GraphEmbedder, explain
 from w2v_torch.functional.pooling import mean_pool, quantile_pool, std_pool, sum_pool
 from w2v_torch.functional.sampling import sample_starts
@@ -76,8 +76,8 @@ def test_estimates_lie_within_their_error(sampled):
 @torch.no_grad()
 def test_the_seed_is_per_graph_and_small_graphs_stay_exact(sampled):
     together = sampled([SMALL, LARGE, SMALL])
-    torch.testing.assert_close(together[1:2], sampled(LARGE), rtol=1e-3, atol=1e-3)
-    torch.testing.assert_close(together[:1], exact_copy(sampled)(SMALL), rtol=1e-3, atol=1e-3)
+    assert relative_change(sampled(LARGE), together[1:2]) < 1e-3
+    assert relative_change(exact_copy(sampled)(SMALL), together[:1]) < 1e-3
     assert not sampling_error(sampled, SMALL).any()
     embedder = GraphEmbedder(sampled, frozen=True)
     measured = embedder.measure([SMALL, LARGE, SMALL])

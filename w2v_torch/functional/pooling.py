@@ -20,13 +20,17 @@ def sum_pool(x: Tensor, ptr: Tensor, weight: Tensor | None = None) -> Tensor:
     """``[N, F] -> [G, F]``."""
     rows = x if weight is None else x * weight[:, None]
     owner = torch.repeat_interleave(ptr.diff(), output_size=len(x))
-    if x.requires_grad or x.numel() < 2**15 or not x.is_cpu:
+    if x.numel() < 2**15 or not x.is_cpu:
         # A float32 sum over a large graph would depend on the order of its nodes.
         return sum_by(rows.double(), owner, len(ptr) - 1).to(x.dtype)
     # Short runs lose no more than their terms have, and leave little to add in float64.
     index = torch.arange(len(x), device=x.device)
-    first = ((index - ptr[owner]) % RUN == 0).nonzero()[:, 0]
-    runs = embedding_bag(index, rows, first, mode="sum")
+    is_first = (index - ptr[owner]) % RUN == 0
+    first = is_first.nonzero()[:, 0]
+    if rows.requires_grad:  # the same sums, with second derivatives
+        runs = sum_by(rows, is_first.cumsum(0) - 1, len(first))
+    else:
+        runs = embedding_bag(index, rows, first, mode="sum")
     return sum_by(runs.double(), owner[first], len(ptr) - 1).to(x.dtype)
 
 

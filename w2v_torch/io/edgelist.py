@@ -15,20 +15,14 @@ WEIGHT = r"(edge)?weights?|w"
 NOT_WEIGHT = r"(edge)?id|key|index|label|type|kind|year|date|time|datetime|timestamp|"
 MAX_TITLE_ROWS = 10
 INTEGER = r"(?:0|[1-9][0-9]{0,17})"
-INTEGER_PAIRS = re.compile(
-    rf"(?:[#%] .*\n)*+(?=[0-9]+([ \t,]))(?P<rows>(?:{INTEGER}\1{INTEGER} ?\n)++)\n*"
-)
 
 
 def parse_edge_list(text: str, options: ReadOptions) -> Parsed:
     text = _without_networkx_attributes(text)
     is_bipartite = re.match(r"% *bip\b", text)  # KONECT numbers the two sides separately
     plain = ReadOptions(encoding=options.encoding, directed=options.directed)
-    if options == plain and not is_bipartite and (pairs := INTEGER_PAIRS.fullmatch(text + "\n")):
-        # The commonest file has nothing to decide, and pandas takes milliseconds over a small one.
-        numbers = np.fromstring(pairs["rows"].replace(",", " "), np.int64, sep=" ")
-        ids, edges = np.unique(numbers, return_inverse=True)
-        return Parsed(edges.reshape(-1, 2).T, len(ids), None, list(map(str, ids.tolist())))
+    if options == plain and not is_bipartite and (parsed := _integer_pairs(text)):
+        return parsed
 
     cells = read_cells(text, options)
     first, header = _find_first_edge(cells, options)
@@ -55,6 +49,17 @@ def parse_edge_list(text: str, options: ReadOptions) -> Parsed:
         notes.append("bipartite")
     edges, node_names = _number_nodes(names)
     return Parsed(edges, len(node_names), weight, node_names, notes)
+
+
+def _integer_pairs(text: str) -> Parsed | None:
+    """The commonest file has nothing to decide, and pandas takes milliseconds over a small one."""
+    rows = re.sub(r"\A([#%] .*\n)*", "", text).rstrip("\n")
+    first = re.match(r"[0-9]+([ \t,])", rows)
+    if not first or re.search(rf"^(?!{INTEGER}{first[1]}{INTEGER} ?$)", rows, re.M):
+        return None
+    numbers = np.fromstring(rows.replace(",", " "), np.int64, sep=" ")
+    ids, edges = np.unique(numbers, return_inverse=True)
+    return Parsed(edges.reshape(-1, 2).T, len(ids), None, list(map(str, ids.tolist())))
 
 
 def _without_networkx_attributes(text: str) -> str:
