@@ -12,6 +12,7 @@ from w2v_torch.functional import (
     walk_distributions,
 )
 from w2v_torch.graph import MemoryLimitError, as_graph, memory
+from w2v_torch.nn import Walk2Vec
 
 RING = as_graph(nx.cycle_graph(3000))
 UNDER_A_CAP = """
@@ -28,6 +29,7 @@ node_walk_features(path, 100)
     ("request_", "advice"),
     [
         (lambda: as_graph(torch.tensor([[0], [10**9]])), "renumber"),
+        (lambda: Walk2Vec()(torch.tensor([[0], [2 * 10**6]])), "a subgraph"),
         (lambda: return_probabilities(RING, 10**5), "lower walk_length"),
         (lambda: node_walk_features(RING, 200), "nodes="),
         (lambda: walk_distributions(RING, torch.ones(3000, 1000)), "fewer starts"),

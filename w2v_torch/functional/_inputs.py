@@ -34,7 +34,7 @@ def check_rows(graph: Graph, nodes: Tensor | None, width: int) -> None:
     """Require room for ``width`` results for each of ``nodes``, and for the copies on the way."""
     rows = graph.num_nodes if nodes is None else len(nodes)
     check_memory(
-        3 * rows * width * graph.dtype.itemsize,
+        3 * rows * width * graph.dtype.itemsize + 64 * graph.num_nodes,
         graph.device,
         f"{width:,} features for each of {rows:,} nodes",
         "lower walk_length, or take fewer nodes at a time (nodes=, or an encoder's exact_nodes)",

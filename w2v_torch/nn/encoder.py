@@ -16,10 +16,12 @@ from ..graph import (
     full_precision,
     iter_batches,
 )
+from ..graph.memory import check_memory
 from .config import Configured, digest
 from .measurements import Measurements
 
 MEASURED_ROWS_PER_BATCH = 2**14
+BYTES_PER_NODE, BYTES_PER_EDGE = 256, 48  # for the whole graph, however few starts are sampled
 
 
 class NotFittedError(ValueError, RuntimeError):
@@ -78,7 +80,14 @@ class Encoder(Configured):
             if measured.source != self.source:
                 raise ValueError(f"these are measurements of {measured.source}, not {self.source}")
             return measured.to(self.fitted.device)
-        return self._measure(self.convert(graph, **options))
+        batch = self.convert(graph, **options)
+        check_memory(
+            BYTES_PER_NODE * batch.num_nodes + BYTES_PER_EDGE * len(batch.col),
+            batch.device,
+            f"encoding {batch.num_nodes:,} nodes",
+            "pass fewer graphs at a time, or a subgraph, such as the largest component",
+        )
+        return self._measure(batch)
 
     def measured(
         self,
