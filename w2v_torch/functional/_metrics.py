@@ -106,8 +106,10 @@ def _change_norms(length: int, tile: Tile) -> Tensor:
         # One product leaves no more of the stationary mode than of any other rounding error.
         previous, v = v, deflate(matrix @ v) if step % 2 else matrix @ v
         single.append(square(v))
-        both = previous + v if v.requires_grad else previous.add_(v)
-        paired.append(square(both) if v.requires_grad else both.mul_(both).sum(1, keepdim=True))
+        if v.requires_grad:
+            paired.append(square(previous + v))
+        else:
+            paired.append(previous.add_(v).mul_(previous).sum(1, keepdim=True))
         units.append(unit)
 
     scale = torch.cat(units, 1)

@@ -30,7 +30,7 @@ def by_modes_or_walk(
         return walk(nodes)
     starts = torch.arange(graph.num_nodes) if nodes is None else nodes
     owner, sizes = graph.batch[starts], graph.sizes.double()
-    work = products * graph.pattern.rowptr[graph.ptr].diff() * owner.bincount(minlength=len(sizes))
+    work = products * graph.edge_ptr.diff() * owner.bincount(minlength=len(sizes))
     results, places, rest = [], [], torch.ones_like(starts, dtype=torch.bool)
     for number in ((sizes >= MIN_NODES) & (work >= COST * sizes**3)).nonzero()[:, 0].tolist():
         if modes := graph.remember(("modes", number), partial(_decompose, graph, number)):
@@ -44,8 +44,9 @@ def by_modes_or_walk(
 
 def _decompose(graph: Graph, number: int) -> Modes | None:
     first, last = graph.ptr[number : number + 2].tolist()
-    entries, size = slice(*graph.pattern.rowptr[[first, last]].tolist()), last - first
-    limit = graph.degree[first:last].double() / graph.degree[first:last].double().sum()
+    entries, size = slice(*graph.edge_ptr[number : number + 2].tolist()), last - first
+    degree = graph.degree[first:last].double()
+    limit = degree / degree.sum()
     root = limit.sqrt().to(graph.dtype)
     place = graph.col[entries].add(graph.row[entries], alpha=size).sub_(first * (size + 1))
     matrix = root.outer(-root).view(-1).scatter_add_(0, place, graph.normalized.value[entries])

@@ -38,7 +38,7 @@ OUTLIER_NAMES = [f"{side}_edge_order{order}_decay{decay}" for side, order, decay
 def outlier_profiles(graph: Graph, sample: NodeSample | None = None) -> Tensor:
     """``[G, len(OUTLIER_NAMES)]``; zeros if a graph is directed, or has too few edges per node."""
     out = graph.weight.new_zeros(graph.num_graphs, len(OUTLIER_NAMES))
-    is_dense = graph.pattern.rowptr[graph.ptr].diff() > MIN_NEIGHBOURS * graph.sizes
+    is_dense = graph.edge_ptr.diff() > MIN_NEIGHBOURS * graph.sizes
     chosen = is_dense.nonzero()[:, 0]
     if graph.directed or len(chosen) == 0:
         return out
@@ -69,7 +69,7 @@ def spectral_moments(graph: Graph, order: int, sample: NodeSample | None = None)
     ``r`` is twice their root mean square, the semicircle's radius. In a random graph the moments
     are independent counts of signed cycles, with variance ``k / 2``.
     """
-    normalized, edge_ptr = graph.normalized, graph.pattern.rowptr[graph.ptr]
+    normalized, edge_ptr = graph.normalized, graph.edge_ptr
     component, count = graph.components
     stationary = graph.sum_nodes((graph.degree > 0) / component.bincount()[component].double())
     squares = sum_pool(normalized.value.double().square()[:, None], edge_ptr)[:, 0] - stationary

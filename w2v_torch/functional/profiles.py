@@ -81,7 +81,7 @@ def landings(graph: Graph, values: Tensor, steps: int) -> list[Tensor]:
 def graph_profiles(graph: Graph) -> Tensor:
     """``[G, 7]``, named by ``GRAPH_NAMES``."""
     nodes = graph.sizes.double()
-    entries = graph.pattern.rowptr[graph.ptr].diff().double()
+    entries = graph.edge_ptr.diff().double()
     edges, size = entries if graph.directed else entries / 2, nodes.clamp(min=1)
     parts = torch.bincount(graph.component_batch, minlength=graph.num_graphs).double()
     counts = [nodes, edges, entries / size, 100 * entries / size**2, parts, edges - nodes + parts]

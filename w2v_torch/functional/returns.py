@@ -44,12 +44,13 @@ def _without_walking_from_leaves(graph: Graph, length: int) -> Tensor:
     leaves = leaves[counts[graph.col[rowptr[leaves]]] > 1]
     if len(leaves) == 0:
         return _walk(graph, length, None)
-    is_inner = torch.ones_like(counts, dtype=torch.bool).index_fill_(0, leaves, False)
-    inner, entries = is_inner.nonzero()[:, 0], rowptr[leaves]
-    walked, neighbours = _walk(graph, length, inner), graph.col[entries]
-    delayed = torch.cat([walked.new_tensor([0, 1]).expand(len(inner), 2), walked], 1)[:, :length]
+    is_start = torch.ones_like(counts, dtype=torch.bool).index_fill_(0, leaves, False)
+    starts, entries = is_start.nonzero()[:, 0], rowptr[leaves]
+    walked, neighbours = _walk(graph, length, starts), graph.col[entries]
+    delayed = torch.cat([walked.new_tensor([0, 1]).expand(len(starts), 2), walked], 1)[:, :length]
     back = (graph.weight[entries] / graph.degree[neighbours])[:, None]
-    return interleave([walked, delayed[is_inner.cumsum(0)[neighbours] - 1] * back], [inner, leaves])
+    derived = delayed[is_start.cumsum(0)[neighbours] - 1] * back
+    return interleave([walked, derived], [starts, leaves])
 
 
 def _walk(graph: Graph, walk_length: int, nodes: Tensor | None) -> Tensor:

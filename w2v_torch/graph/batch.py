@@ -72,6 +72,11 @@ class Graph:
         return Pattern(boundaries(self.row, self.num_nodes), self.col)
 
     @cached_property
+    def edge_ptr(self) -> Tensor:
+        """``[G + 1]``: like ``ptr``, for the stored entries."""
+        return self.pattern.rowptr[self.ptr]
+
+    @cached_property
     def adjacency(self) -> SparseMatrix:
         return SparseMatrix(self.pattern, self.weight, symmetric=not self.directed)
 
@@ -155,9 +160,8 @@ class Graph:
     def select(self, graphs: Tensor) -> "Graph":
         """The batch of the graphs numbered ``graphs``, in that order."""
         first, sizes = self.ptr[graphs], self.sizes[graphs]
-        edge_ptr = self.pattern.rowptr[self.ptr]
-        edge_counts = edge_ptr.diff()[graphs]
-        edges, nodes = ranges(edge_ptr[graphs], edge_counts), ranges(first, sizes)
+        edge_counts = self.edge_ptr.diff()[graphs]
+        edges, nodes = ranges(self.edge_ptr[graphs], edge_counts), ranges(first, sizes)
         ptr = offsets(sizes)
         shift = (ptr[:-1] - first).repeat_interleave(edge_counts)
         row, col = self.row[edges] + shift, self.col[edges] + shift

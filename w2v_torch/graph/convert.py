@@ -113,7 +113,7 @@ def _read_all(
             edges = read_edges(item, options.get("weight", "weight"))
         except (TypeError, ValueError) as error:
             raise type(error)(f"graph {number + extra}: {error}") from None
-        yield Edges(*edges[:-1], number + extra)
+        yield edges._replace(first=number + extra)
         extra += len(edges.sizes) - 1
 
 

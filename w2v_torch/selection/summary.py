@@ -13,7 +13,7 @@ from ..functional.profiles import landings
 from ..functional.returns import returns_along_edges
 from ..functional.sampling import sample_nodes
 from ..graph import Graph
-from ..graph.segments import boundaries, sum_by
+from ..graph.segments import sum_by
 from ..graph.stacks import walk_from_nodes
 from ..graph.tiles import Tile
 
@@ -57,8 +57,8 @@ def summarise(graph: Graph, seed: int) -> torch.Tensor:
     ]
 
     counts = torch.where(graph.sizes > EXACT_NODES, SAMPLED_NODES, EXACT_NODES)
-    nodes, weight = sample_nodes(graph, (degree + mean[graph.batch])[:, 0], counts, seed)
-    ptr, weight = boundaries(graph.batch[nodes], graph.num_graphs), weight[:, None]
+    sample = sample_nodes(graph, (degree + mean[graph.batch])[:, 0], counts, seed)
+    nodes, ptr, weight = sample.nodes, sample.ptr(graph), sample.weight[:, None]
     returns = returns_along_edges(graph, WALK_LENGTH, nodes).double()
     loops = returns - tree_return_probabilities(graph, WALK_LENGTH)[nodes]
     # Summed over the nodes these are traces. The stationary mode gives each a 1, and what is

@@ -50,7 +50,7 @@ def _fingerprints(graph: Graph, source: str) -> list[bytes]:
     by_node = [graph.pattern.rowptr.diff(), graph.x]
     by_edge = [local, graph.weight, graph.edge_attr]
     totals = [hashlib.sha256(f"{source} {n}".encode()) for n in graph.sizes.tolist()]
-    for tensors, ends in ((by_node, graph.ptr), (by_edge, graph.pattern.rowptr[graph.ptr])):
+    for tensors, ends in ((by_node, graph.ptr), (by_edge, graph.edge_ptr)):
         spans = list(pairwise(ends.tolist()))
         for array in (t.cpu().contiguous().numpy() for t in tensors if torch.is_tensor(t)):
             for total, (begin, end) in zip(totals, spans, strict=True):
