@@ -9,7 +9,7 @@ if TYPE_CHECKING:
     import torch
 
     from ..estimators import GraphEmbedder
-    from ..io.parsed import GraphList
+    from ..io.collection import GraphList
 
 ENCODER_NAMES = ("profile", "walk2vec", "walk2vec-sc", "cavity")
 DEFAULT_ENCODER = "profile"

@@ -6,8 +6,9 @@ from pathlib import Path
 import pandas as pd
 import torch
 
+from .collection import GraphList
 from .delimited import read_cells
-from .parsed import GraphList, ReadOptions
+from .parsed import ReadOptions
 from .text import read_text
 
 

@@ -1,10 +1,9 @@
 """What the readers are asked for, and what they hand back."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
-from torch_geometric.data import Data
 
 
 @dataclass(frozen=True)
@@ -30,23 +29,3 @@ class Parsed:
     node_names: list[str] | None = None
     notes: list[str] = field(default_factory=list)
     undirected: bool = False  # whether the file says so
-
-
-class GraphList(list[Data]):
-    """A list of PyG ``Data``.
-
-    Attributes:
-        names: A name for each graph: its file's, or its position in the file.
-        summary: One line on what was read.
-        classes: The original label behind each value of ``y``, if the graphs have classes.
-    """
-
-    def __init__(
-        self,
-        graphs: Iterable[Data],
-        names: Sequence[str | int],
-        summary: str,
-        classes: Sequence[object] | None = None,
-    ) -> None:
-        super().__init__(graphs)
-        self.names, self.summary, self.classes = list(names), summary, classes

@@ -13,7 +13,8 @@ import pandas as pd
 import torch
 from torch_geometric.data import Data, download_url
 
-from .parsed import GraphList, ReadOptions
+from .collection import GraphList
+from .parsed import ReadOptions
 from .text import read_text
 
 MARKER = "_graph_indicator.txt"
