@@ -87,7 +87,7 @@ class AddRandomWalkPE(WalkTransform):
         self.walk_length, self.attr_name = walk_length, attr_name
 
     def _options(self) -> GraphOptions:
-        return {"directed": True}
+        return {"directed": True, "weight": "edge_weight"}
 
     def _compute(self, graph: Graph) -> Tensor:
         return returns_along_edges(graph, self.walk_length)

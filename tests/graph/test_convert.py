@@ -7,9 +7,11 @@ import scipy.sparse
 import torch
 from torch_geometric import EdgeIndex
 from torch_geometric.data import Batch, Data, HeteroData
+from torch_geometric.transforms import ToDense
+from torch_geometric.utils import from_networkx
 
 from tests.graphs import ZOO, as_data, dense, random_graph
-from w2v_torch.graph import as_graph, convert, iter_batches
+from w2v_torch.graph import as_graph, as_sequence, convert, iter_batches
 
 
 def matrix_of(graph, **options):
@@ -146,3 +148,77 @@ def test_errors_name_the_graph(bad, message, monkeypatch):
 def test_bad_options(options, message):
     with pytest.raises((ValueError, TypeError), match=message):
         as_graph(EDGE, **options)
+
+
+def assert_same(found, expected):
+    for name in ("row", "col", "weight", "ptr", "x", "edge_attr"):
+        torch.testing.assert_close(getattr(found, name), getattr(expected, name), rtol=0, atol=0)
+
+
+@pytest.mark.parametrize(
+    "later",
+    [
+        {"keep": ("x", "edge_attr")},
+        {"keep": ("x",), "directed": True},
+        {"keep": ("x",), "weight": None},
+        {"keep": ("x",), "dtype": torch.float64, "directed": True},
+    ],
+)
+def test_converting_first_loses_nothing(later):
+    items = [as_data(random_graph(seed, directed=True)) for seed in range(1, 9, 2)]
+    for data in items:
+        data.x, data.edge_attr = torch.rand(data.num_nodes, 2), torch.rand(data.num_edges, 1)
+        data.edge_weight = data.edge_weight.double().numpy() / 3
+    expected = as_graph(items, **later)
+    assert_same(as_graph(as_graph(items), **later), expected)
+    assert_same(as_graph([as_graph(data) for data in items], **later), expected)
+    assert_same(as_graph(as_sequence(as_graph(items)), **later), expected)
+
+
+def test_converting_again_keeps_what_was_asked_for():
+    arrows = as_graph(nx.DiGraph([(0, 1, {"weight": 2, "cost": 5})]), directed=True)
+    assert matrix_of(arrows, dtype=torch.float64).tolist() == [[0, 2], [0, 0]]
+    assert matrix_of(arrows, weight=None).tolist() == [[0, 1], [0, 0]]
+    assert matrix_of(as_graph(EDGE, directed=False), directed=True).tolist() == [[0, 1], [1, 0]]
+    with pytest.raises(ValueError, match="converted without weight='cost'"):
+        as_graph(arrows, weight="cost")
+
+
+def test_from_networkx_keeps_its_weights():
+    graph = nx.les_miserables_graph()
+    nx.set_edge_attributes(graph, {edge: 1 + len(edge[0]) for edge in graph.edges}, "cost")
+    for name in ("weight", "cost", None):
+        assert_same(as_graph(from_networkx(graph), weight=name), as_graph(graph, weight=name))
+    molecule = as_data(nx.path_graph(3)).update({"weight": torch.tensor([18.0])})
+    assert as_graph(molecule).weight.tolist() == [1] * 4
+
+
+def test_dense_data_is_refused_and_a_batchs_subgraph_is_read():
+    ring = as_data(nx.cycle_graph(4))
+    with pytest.raises(ValueError, match="ToDense"):
+        as_graph(ToDense()(ring.clone()))
+    batch = Batch.from_data_list([ring] * 3)
+    assert as_graph(batch.subgraph(torch.arange(1, 7))).ptr.tolist() == [0, 3, 6, 6]
+    with pytest.raises(ValueError, match="sorted order"):
+        as_graph(batch.subgraph(torch.arange(12).flip(0)))
+
+
+def test_collections_with_other_labels_are_joined_by_name():
+    def pair(names):
+        table = {"x": torch.eye(2), "edge_attr": torch.eye(2)[:1]}
+        return Data(edge_index=EDGE, x_names=names, edge_attr_names=names, **table)
+
+    items = [pair("a=2,a=3"), pair("a=1,a=2"), pair("a=2,a=3")]
+    for graphs in (items, Batch.from_data_list(items)):
+        graph = as_graph(graphs, keep=("x", "edge_attr"))
+        assert graph.x_names == graph.edge_attr_names == "a=1,a=2,a=3"
+        assert graph.x.argmax(1).tolist() == [1, 2, 0, 1, 1, 2]
+        assert graph.edge_attr.argmax(1).tolist() == [1, 1, 0, 0, 1, 1]
+    for other, message in ((pair(None), "graph 1 has no x_names"), (pair("a=1,b"), "lacks 'b'")):
+        with pytest.raises(ValueError, match=message):
+            as_graph([items[0], other], keep=("x",))
+
+
+def test_weights_on_another_device_take_a_networkx_graph_there():
+    edges = convert._read_one(nx.path_graph(2), {"edge_weight": torch.ones(2, device="meta")})
+    assert convert._home(edges).type == "meta"

@@ -10,6 +10,14 @@ from .loops import loop_shares, tree_return_probabilities
 from .returns import returns_along_edges
 
 MAX_LOOP = 8
+DEGREE_NAMES = (
+    "degree",
+    "degree_after_1",
+    "degree_after_2",
+    "neighbour_degree_min",
+    "neighbour_degree_max",
+    "neighbour_degree_spread",
+)
 GRAPH_NAMES = (
     "nodes",
     "edges",
@@ -32,13 +40,11 @@ def reported_steps(walk_length: int) -> tuple[list[int], list[int], list[int]]:
 def node_profile_names(walk_length: int) -> list[str]:
     returns, ratios, loops = reported_steps(walk_length)
     return [
-        "degree",
-        "degree_after_1",
-        "degree_after_2",
+        *DEGREE_NAMES[:3],
         *(f"return_{t}" for t in returns),
         *(f"loop_share_{t}" for t in loops),
         *(f"return_over_stationary_{t}" for t in ratios),
-        *(f"neighbour_degree_{kind}" for kind in ("min", "max", "spread")),
+        *DEGREE_NAMES[3:],
     ]
 
 
@@ -50,22 +56,24 @@ def node_profiles(graph: Graph, walk_length: int, nodes: Tensor | None = None) -
     short = returns[:, :MAX_LOOP]
     tree = 0 * short if graph.directed else tree_return_probabilities(graph, short.shape[1])[own]
 
-    degree = graph.safe_degree.log()
-    after = landings(graph, graph.safe_degree[:, None], 2)[1:]
-    neighbours, size = degree.index_select(0, graph.col), graph.num_nodes
-    extremes = [reduce_by(neighbours, graph.row, size, kind) for kind in ("amin", "amax")]
+    degrees = degree_profiles(graph)[own]
     columns = [
-        degree[own, None],
-        torch.cat(after, 1)[own].log(),
+        degrees[:, :3],
         safe_sqrt(returns[:, steps]),
         (1e3 * loop_shares(short, tree)[:, loops]).log1p() / 7,
         (returns[:, ratios] / graph.stationary[own, None]).log1p(),
-        torch.stack([*extremes, extremes[1] - extremes[0]], 1)[own],
+        degrees[:, 3:],
     ]
-    is_linked = graph.degree > 0
-    if graph.directed:
-        is_linked = is_linked | (torch.bincount(graph.col, minlength=size) > 0)
-    return torch.cat(columns, 1) * is_linked[own, None]
+    return torch.cat(columns, 1)
+
+
+def degree_profiles(graph: Graph) -> Tensor:
+    """``[N, 6]``, named by ``DEGREE_NAMES``: the part of a profile that costs linear time."""
+    degree = graph.safe_degree.log()
+    after = torch.cat(landings(graph, graph.safe_degree[:, None], 2)[1:], 1).log()
+    neighbours, size = degree.index_select(0, graph.col), graph.num_nodes
+    low, high = (reduce_by(neighbours, graph.row, size, kind) for kind in ("amin", "amax"))
+    return torch.cat([degree[:, None], after, torch.stack([low, high, high - low], 1)], 1)
 
 
 def landings(graph: Graph, values: Tensor, steps: int) -> list[Tensor]:

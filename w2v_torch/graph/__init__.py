@@ -1,6 +1,7 @@
 """The validated graph batch, conversion into it, and the sparse product that walks on it."""
 
 from .batch import Graph
+from .columns import line_up
 from .convert import GraphOptions, as_graph, as_sequence, iter_batches
 from .forms import GraphLike
 from .memory import MemoryLimitError
@@ -17,4 +18,5 @@ __all__ = [
     "as_sequence",
     "full_precision",
     "iter_batches",
+    "line_up",
 ]

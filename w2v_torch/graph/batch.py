@@ -1,7 +1,7 @@
 """A batch of graphs as one block-diagonal CSR adjacency matrix."""
 
 from collections.abc import Callable, Hashable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, TypeVar
 
@@ -29,6 +29,10 @@ class Graph:
         num_nodes: ``N``.
         directed: If false, every edge is stored both ways with the same weight.
         x, edge_attr: ``[N, F]`` and ``[E, H]`` features, where they were asked for and present.
+            Integer and float64 features are held in float64.
+        x_names, edge_attr_names: Their columns' names, joined by commas, if the input had any.
+        origin: The input as it was read, from which ``as_graph`` recovers the arrows, features
+            or digits that a later caller asks for. A changed copy has none.
     """
 
     row: Tensor
@@ -39,6 +43,9 @@ class Graph:
     directed: bool = False
     x: Tensor | None = None
     edge_attr: Tensor | None = None
+    x_names: str | None = None
+    edge_attr_names: str | None = None
+    origin: Any = field(default=None, init=False, repr=False)
 
     @property
     def num_graphs(self) -> int:
@@ -167,7 +174,47 @@ class Graph:
         row, col = self.row[edges] + shift, self.col[edges] + shift
         x = None if self.x is None else self.x[nodes]
         edge_attr = None if self.edge_attr is None else self.edge_attr[edges]
-        return Graph(row, col, self.weight[edges], ptr, len(nodes), self.directed, x, edge_attr)
+        chosen = self._with(row, col, self.weight[edges], ptr, len(nodes), x, edge_attr)
+        return chosen if self.origin is None else chosen.with_origin(self.origin.select(graphs))
+
+    def unbind(self) -> list["Graph"]:
+        """One item per graph, without an origin."""
+        if self.num_graphs == 0:
+            return []
+        sizes, counts = self.sizes.tolist(), self.edge_ptr.diff().tolist()
+        shift = self.ptr[self.batch[self.row]]
+
+        def split(values: Tensor | None, lengths: list[int]) -> Any:
+            return [None] * len(lengths) if values is None else values.split(lengths)
+
+        pieces = zip(
+            *(split(t, counts) for t in (self.row - shift, self.col - shift, self.weight)),
+            torch.stack([torch.zeros_like(self.sizes), self.sizes], 1),
+            sizes,
+            split(self.x, sizes),
+            split(self.edge_attr, counts),
+            strict=True,
+        )
+        return [self._with(*piece) for piece in pieces]
+
+    def reversed(self) -> "Graph":
+        """This graph with every arrow turned round."""
+        row, order = self.col.sort(stable=True)
+        edge_attr = None if self.edge_attr is None else self.edge_attr[order]
+        weight = self.weight[order]
+        return replace(self, row=row, col=self.row[order], weight=weight, edge_attr=edge_attr)
+
+    def with_origin(self, origin: Any) -> "Graph":
+        """For a graph that has just been built."""
+        object.__setattr__(self, "origin", origin)
+        return self
+
+    def _with(
+        self, row: Tensor, col: Tensor, weight: Tensor, ptr: Tensor, size: int, *features: Any
+    ) -> "Graph":
+        x, edge_attr = features
+        names = self.x_names, self.edge_attr_names
+        return Graph(row, col, weight, ptr, size, self.directed, x, edge_attr, *names)
 
     def with_sink_loops(self) -> "Graph":
         """This graph with a self-loop on every node that has no way out."""

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from itertools import accumulate
-from typing import TypedDict, Unpack
+from typing import NamedTuple, TypedDict, Unpack
 
 import numpy as np
 import torch
@@ -15,6 +15,7 @@ from .features import align_edge_features, join_features
 from .forms import Edges, GraphLike, is_graph, read_edges, with_weight
 from .memory import check_memory
 
+FEATURES = ("x", "edge_attr")
 MAX_NODES = 2**31 - 1
 BATCH_SIZE = 2**19
 NODE_COST = 32  # a node's features take about as much memory as this many edges
@@ -29,10 +30,10 @@ class GraphOptions(TypedDict, total=False):
         batch: ``[N]`` the graph of each node, sorted, to split a bare ``edge_index`` or matrix.
         num_nodes: The node count of a bare ``edge_index``.
         directed: Follow the arrows. By default an edge stored one way counts both ways.
-        weight: The networkx attribute that holds weights; None ignores any input's weights.
+        weight: The edge attribute that holds weights; None ignores any input's weights.
         dtype: Pass ``torch.float64`` to compute in it whatever the weights are.
         device: Where to compute. By default, where the input is.
-        keep: Which of ``"x"`` and ``"edge_attr"`` to carry along.
+        keep: Which of ``"x"`` and ``"edge_attr"`` to put in the result.
     """
 
     edge_weight: Tensor | None
@@ -45,10 +46,24 @@ class GraphOptions(TypedDict, total=False):
     keep: tuple[str, ...]
 
 
+class Origin(NamedTuple):
+    """What a ``Graph`` was built from, with ``options``; it holds the graphs ``chosen``, or all."""
+
+    parts: list[Edges]
+    options: GraphOptions
+    chosen: Tensor | None = None
+
+    def select(self, graphs: Tensor) -> "Origin":
+        return self._replace(chosen=graphs if self.chosen is None else self.chosen[graphs])
+
+
 def as_graph(graph: GraphLike, **options: Unpack[GraphOptions]) -> Graph:
     """Convert a graph, a batch or a collection of graphs to one validated batch."""
-    if isinstance(graph, Graph) and _satisfies(graph, options):
-        return graph
+    if isinstance(graph, Graph):
+        graph = _recovered(graph, options)
+        if _satisfies(graph, options):
+            return graph
+        options = {"directed": graph.directed, "keep": FEATURES, **options}
     return _build(list(_read_all(graph, options)), options)
 
 
@@ -73,10 +88,33 @@ def as_sequence(graphs: GraphLike, **options: Unpack[GraphOptions]) -> Sequence[
     """A view of ``graphs`` with a length, in which every item is one graph."""
     if is_graph(graphs):
         batch = as_graph(graphs, **options)
+        if batch.origin is None:
+            return batch.unbind()
         return [batch.select(number[None]) for number in torch.arange(batch.num_graphs)]
     _check_collection(graphs)
     is_indexed = hasattr(graphs, "__len__") and hasattr(graphs, "__getitem__")
     return graphs if is_indexed and not hasattr(graphs, "iloc") else list(graphs)
+
+
+def _recovered(graph: Graph, options: GraphOptions) -> Graph:
+    """``graph``, built again if ``options`` ask for what its conversion left out by default."""
+    if graph.origin is None:
+        return graph
+    parts, first, chosen = graph.origin
+    if (name := options.get("weight")) not in (None, "weight", first.get("weight")):
+        raise ValueError(f"this Graph was converted without weight={name!r}; pass it to as_graph")
+    more: GraphOptions = {}
+    if options.get("directed") and "directed" not in first:
+        more["directed"] = True
+    if options.get("dtype") == torch.float64 != graph.dtype:
+        more["dtype"] = torch.float64
+    lacking = [feature for feature in options.get("keep", ()) if getattr(graph, feature) is None]
+    if any(getattr(part, feature) is not None for feature in lacking for part in parts):
+        more["keep"] = (*first.get("keep", ()), *lacking)
+    if not more:
+        return graph
+    whole = _build(parts, first | more)
+    return whole if chosen is None else whole.select(chosen)
 
 
 def _satisfies(graph: Graph, options: GraphOptions) -> bool:
@@ -102,7 +140,8 @@ def _read_all(
     if unknown := options.keys() - GraphOptions.__optional_keys__:
         raise TypeError(f"unexpected keyword argument {min(unknown)!r}")
     if is_graph(graphs):
-        yield _read_one(graphs, options)
+        graph = _recovered(graphs, options) if isinstance(graphs, Graph) else graphs
+        yield _read_one(graph, options)
         return
     _check_collection(graphs)
     if any(options.get(name) is not None for name in ("edge_weight", "batch", "num_nodes")):
@@ -110,6 +149,7 @@ def _read_all(
     extra = 0  # graphs beyond the first in the items that are batches
     for number, item in enumerate(graphs) if order is None else ((k, graphs[k]) for k in order):
         try:
+            item = _recovered(item, options) if isinstance(item, Graph) else item
             edges = read_edges(item, options.get("weight", "weight"))
         except (TypeError, ValueError) as error:
             raise type(error)(f"graph {number + extra}: {error}") from None
@@ -135,7 +175,7 @@ def _read_one(graph: GraphLike, options: GraphOptions) -> Edges:
 
 def _build(parts: list[Edges], options: GraphOptions) -> Graph:
     parts = parts or [Edges(torch.empty(2, 0, dtype=torch.long), None, [])]
-    device = options.get("device") or parts[0].edge_index.device
+    device = options.get("device") or _home(parts[0])
     double = options.get("dtype") == torch.float64 or any(part.double for part in parts)
     dtype = torch.float64 if double else torch.float32
     sizes = list(accumulate((size for part in parts for size in part.sizes), initial=0))
@@ -165,13 +205,23 @@ def _build(parts: list[Edges], options: GraphOptions) -> Graph:
     if any(len(part.sizes) > 1 for part in parts):
         _check_disjoint(graph, parts)
     if "x" in options.get("keep", ()):
-        graph = replace(graph, x=join_features(stored, "x", graph))
+        x, names = join_features(stored, "x", graph)
+        graph = replace(graph, x=x, x_names=names)
     if "edge_attr" in options.get("keep", ()):
-        features = join_features(stored, "edge_attr", graph)
+        features, names = join_features(stored, "edge_attr", graph)
         if features is not None:
             aligned = align_edge_features(graph, _join_indices(stored, ptr), features)
-            graph = replace(graph, edge_attr=aligned)
-    return graph
+            graph = replace(graph, edge_attr=aligned, edge_attr_names=names)
+    if options.keys() >= {"directed", "dtype", "keep"}:  # nothing was left to a default
+        return graph
+    return graph.with_origin(Origin(stored, options))
+
+
+def _home(part: Edges) -> torch.device:
+    """Where the input is. networkx and SciPy hold their edges on the CPU, so weights count too."""
+    if part.edge_index.is_cpu and part.weight is not None:
+        return part.weight.device
+    return part.edge_index.device
 
 
 def _cat(tensors: list[Tensor], device: torch.device | str, dim: int = 0) -> Tensor:

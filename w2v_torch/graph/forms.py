@@ -18,6 +18,7 @@ GraphLike: TypeAlias = Any
 """Anything :func:`~w2v_torch.graph.as_graph` accepts."""
 
 INTEGERS = {getattr(torch, f"{sign}int{bits}") for sign in ("", "u") for bits in (8, 16, 32, 64)}
+OTHER_EDGE_KEYS = {"adj", "face", "src"}  # PyG's dense, mesh and temporal data
 
 
 class Edges(NamedTuple):
@@ -30,6 +31,8 @@ class Edges(NamedTuple):
     edge_attr: Tensor | None = None
     double: bool = False  # only float64 weights from torch select float64
     first: int = 0  # where it stood in the caller's collection, for error messages
+    x_names: list[str] | None = None  # one string for each graph
+    edge_attr_names: list[str] | None = None
 
 
 def is_graph(item: object) -> bool:
@@ -46,14 +49,15 @@ def is_graph(item: object) -> bool:
 
 
 def read_edges(item: GraphLike, weight: str | None, num_nodes: int | None = None) -> Edges:
-    """The edges of one object; ``weight`` names networkx's attribute, and None drops weights."""
+    """The edges of one object; ``weight`` names an edge attribute, and None drops weights."""
     if _is_pyg(item):
-        edges = _from_pyg(item)
+        edges = _from_pyg(item, weight)
     elif isinstance(item, Graph):
         index = torch.stack([item.row, item.col])
         edges = Edges(
             index, item.weight, item.sizes.tolist(), item.x, item.edge_attr, _is_double(item.weight)
         )
+        edges = _with_names(edges, item.x_names, item.edge_attr_names)
     elif hasattr(type(item), "is_multigraph"):
         edges = _from_networkx(item, weight)
     elif not is_graph(item):
@@ -71,7 +75,8 @@ def read_edges(item: GraphLike, weight: str | None, num_nodes: int | None = None
     if weight is None and edges.weight is not None:
         kept = edges.weight != 0
         attributes = None if edges.edge_attr is None else edges.edge_attr[kept]
-        return Edges(edges.edge_index[:, kept], None, edges.sizes, edges.x, attributes)
+        index = edges.edge_index[:, kept]
+        return edges._replace(edge_index=index, weight=None, edge_attr=attributes, double=False)
     return edges
 
 
@@ -107,7 +112,7 @@ def _is_edge_index(item: Any) -> bool:
     )
 
 
-def _from_pyg(data: Any) -> Edges:
+def _from_pyg(data: Any, name: str | None) -> Edges:
     if hasattr(type(data), "to_homogeneous"):
         raise TypeError("heterogeneous graphs are not supported; call to_homogeneous() first")
     store = data.stores[0].to_dict()
@@ -117,6 +122,11 @@ def _from_pyg(data: Any) -> Edges:
         edges = edges._replace(edge_index=edges.edge_index.flip(0), x=store.get("x"))
     else:
         if index is None:
+            if others := store.keys() & OTHER_EDGE_KEYS:
+                raise ValueError(
+                    f"this Data holds its edges in {min(others)!r}, which is not read: pass it "
+                    "with an edge_index, as it was before any ToDense"
+                )
             index = torch.empty(2, 0, dtype=torch.long)
         if not (isinstance(index, Tensor) and _is_edge_index(index)):
             raise ValueError("edge_index must be an integer tensor of shape [2, num_edges]")
@@ -125,8 +135,32 @@ def _from_pyg(data: Any) -> Edges:
         size = store.get("num_nodes") or data.num_nodes or 0
         edges = Edges(index, None, [int(size)], store.get("x"), store.get("edge_attr"))
     if "ptr" in store:
-        edges = edges._replace(sizes=store["ptr"].diff().tolist())
+        edges = edges._replace(sizes=_batch_sizes(data, sum(edges.sizes)))
+    # from_networkx keeps the attribute's name, under which a Data may also hold other things.
+    named = store.get(name)
+    is_per_edge = isinstance(named, Tensor) and named.shape[:1] == edges.edge_index.shape[1:]
+    if is_per_edge and (weight is None or name != "weight"):
+        weight = named
+    edges = _with_names(edges, store.get("x_names"), store.get("edge_attr_names"))
     return edges if weight is None else with_weight(edges, weight)
+
+
+def _batch_sizes(data: Any, num_nodes: int) -> list[int]:
+    """From ``batch``, because PyG leaves ``ptr`` as it was when it removes nodes."""
+    if len(data.batch) != num_nodes or (data.batch.diff() < 0).any():
+        raise ValueError("this Batch's batch vector must give each node's graph, in sorted order")
+    return torch.bincount(data.batch, minlength=data.num_graphs).tolist()
+
+
+def _with_names(edges: Edges, *names: Any) -> Edges:
+    """A ``Data`` names its columns in one string, and a ``Batch`` has one for each graph."""
+    if not any(names):
+        return edges
+    count = len(edges.sizes)
+    x_names, edge_names = ([own] * count if isinstance(own, str) else own for own in names)
+    if any(own is not None and len(own) != count for own in (x_names, edge_names)):
+        raise ValueError("x_names and edge_attr_names must each be one comma-joined string")
+    return edges._replace(x_names=x_names, edge_attr_names=edge_names)
 
 
 def _from_matrix(matrix: Any) -> Edges:

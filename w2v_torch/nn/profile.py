@@ -138,7 +138,7 @@ class WalkProfile(SparseCoder):
         if self.outliers:
             summary.append(outlier_profiles(graph, sample))
         if self.keeps and graph.x is not None:
-            landed = landings(graph, graph.x, X_STEPS)
+            landed = landings(graph, graph.x.to(graph.dtype), X_STEPS)
             rows = torch.cat([rows, *(x if nodes is None else x[nodes] for x in landed)], 1)
         return self.measured(graph, rows, torch.cat(summary, 1), sample=sample)
 

@@ -139,4 +139,4 @@ def _checked(features: Tensor | None, name: str, rows: int, channels: int, graph
     if rows == 0:
         return graph.weight.new_zeros(0, channels)
     check_width(name, None if features is None else features.shape[1], channels)
-    return cast(Tensor, features)
+    return cast(Tensor, features).to(graph.dtype)

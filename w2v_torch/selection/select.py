@@ -46,7 +46,7 @@ def select_model(
     check_count(f"simulations, to test at alpha={alpha},", simulations, max(20, round(1 / alpha)))
     candidates = _resolve(families)
     stored = as_graph(graph, **(options | {"directed": True}))
-    observed = _checked(as_graph(stored, weight=None))
+    observed = _checked(as_graph(stored, weight=None, directed=False))
     total = simulations * len(candidates) + 1
     with tqdm(desc="Simulating", total=total, unit="graph", delay=1, disable=not verbose) as bar:
         simulator = Simulator(
