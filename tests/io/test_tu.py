@@ -74,6 +74,9 @@ def test_a_missing_file_is_named(toy, role):
         ('[{"test": [3]}]', "3 is not a graph index"),
         ('{"test": [0]}', "expected a list of folds"),
         ('[{"test": [0', "line 1"),
+        ('[{"test": [0], "dev": [1]}]', "the key 'dev'"),
+        ('[{"test": [0], "test": [1]}]', "'test' twice"),
+        ('[{"test": [0], "val": [1], "model_selection": [{"valid": [2]}]}]', "twice"),
     ],
 )
 def test_bad_fold_files(tmp_path, content, message):
@@ -90,3 +93,37 @@ def test_other_separators_and_blank_lines(toy, separator):
         torch.equal(a.edge_index, b.edge_index)
         for a, b in zip(expected, read_graphs(toy), strict=True)
     )
+
+
+def test_columns_are_named_and_only_labels_that_occur_get_one(toy):
+    (toy / "TOY_node_attributes.txt").write_text("0.1, 2\n" * 10)
+    (toy / "TOY_edge_labels.txt").write_text("-1\n7\n" * 8)
+    graph = read_graphs(toy)[0]
+    assert graph.x_names == "attribute0,attribute1,label0=0,label0=5"
+    assert graph.edge_attr_names == "label0=-1,label0=7"
+    assert torch.equal(graph.x, torch.tensor([[0.1, 2, 0, 1], [0.1, 2, 1, 0], [0.1, 2, 0, 1]]))
+
+
+def test_timestamps_keep_their_digits(toy):
+    times = [1_700_000_000 + k for k in range(10)]
+    (toy / "TOY_node_attributes.txt").write_text("".join(f"{time}.0\n" for time in times))
+    assert torch.cat([graph.x[:, 0] for graph in read_graphs(toy)]).tolist() == times
+
+
+def test_classes_and_graph_attributes_are_both_kept(toy):
+    (toy / "TOY_graph_attributes.txt").write_text("0.5\n1.5\n2.5\n")
+    graph = read_graphs(toy)[1]
+    assert (graph.y.tolist(), graph.label, graph.graph_attr.tolist()) == ([1], "1", [[1.5]])
+
+
+@pytest.mark.parametrize("lines", ["0, 1\n0, 1, 5, 2\n", "0, 1, 5, 2\n0, 1\n"])
+def test_temporal_labels_of_uneven_length_are_named(toy, lines):
+    (toy / "TOY_node_labels.txt").write_text(lines * 5)
+    with pytest.raises(ValueError, match=r"node_labels.txt: .*line 2.*temporal labels"):
+        read_graphs(toy)
+
+
+@pytest.mark.parametrize("key", ["validation", "valid", "val"])
+def test_a_validation_part_is_never_trained_on(tmp_path, key):
+    (tmp_path / "folds.json").write_text(f'[{{"test": [0], "{key}": [2]}}]')
+    assert [part.tolist() for part in read_folds(tmp_path / "folds.json", 3)[0]] == [[1], [2], [0]]

@@ -1,8 +1,8 @@
-"""Output files appear whole or not at all."""
+"""Output files appear whole or not at all, and never in the place of an input."""
 
 import os
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -14,6 +14,30 @@ def check_writable(path: str | os.PathLike[str]) -> None:
         raise IsADirectoryError(f"cannot write {target}: it is a folder")
     if not target.parent.is_dir():
         raise FileNotFoundError(f"cannot write {target}: there is no folder {target.parent}")
+
+
+def same_file(path: str | os.PathLike[str], other: str | os.PathLike[str] | None) -> bool:
+    """Whether both lead to one file, through any links; it need not exist yet."""
+    if other is None:
+        return False
+    try:
+        return os.path.samefile(path, other)
+    except OSError:
+        return os.path.realpath(path) == os.path.realpath(other)
+
+
+def check_distinct(
+    outputs: Iterable[str | os.PathLike[str] | None],
+    inputs: Iterable[str | os.PathLike[str] | None],
+) -> None:
+    """Refuse to write over an input, or to write two outputs to one file."""
+    taken = list(inputs)
+    for output in filter(None, outputs):
+        if any(same_file(output, other) for other in taken):
+            raise ValueError(
+                f"{output} is an input or is named twice, and writing to it would lose data"
+            )
+        taken.append(output)
 
 
 @contextmanager

@@ -1,8 +1,14 @@
 """The graphs that were read, with what is known about them."""
 
+import json
 from collections.abc import Iterable, Sequence
+from dataclasses import asdict
+from functools import lru_cache
+from typing import Any, NamedTuple
 
 from torch_geometric.data import Data
+
+from .parsed import ReadOptions
 
 
 class GraphList(list[Data]):
@@ -12,6 +18,8 @@ class GraphList(list[Data]):
         names: A name for each graph: its file's, or its position in the file.
         summary: One line on what was read.
         classes: The original label behind each value of ``y``, if the graphs have classes.
+        targets: A name for each real-valued target, if the graphs have any.
+        options: How the files were read.
     """
 
     def __init__(
@@ -20,6 +28,69 @@ class GraphList(list[Data]):
         names: Sequence[str | int],
         summary: str,
         classes: Sequence[object] | None = None,
+        targets: Sequence[str] | None = None,
     ) -> None:
         super().__init__(graphs)
-        self.names, self.summary, self.classes = list(names), summary, classes
+        self.names, self.summary = list(names), summary
+        self.classes, self.targets, self.options = classes, targets, ReadOptions()
+
+    def annotate(self) -> None:
+        """Copy what is known onto each graph, where it survives slicing and batching.
+
+        ``read_info`` is one shared string, which PyG neither copies nor walks through.
+        """
+        classes = None if self.classes is None else [str(name) for name in self.classes]
+        info = json.dumps([classes, self.targets, asdict(self.options)], default=str)
+        for graph, name in zip(self, self.names, strict=True):
+            graph.name, graph.read_info = str(name), info
+            graph.label = None if classes is None else classes[int(graph.y)]
+
+
+class ReadInfo(NamedTuple):
+    """The ``classes``, ``targets`` and ``options`` of the collection that a graph came from."""
+
+    classes: list[str] | None
+    targets: list[str] | None
+    options: dict[str, Any]
+
+
+def read_info(data: Data) -> list[ReadInfo]:
+    """One entry for each graph of a ``Data`` or ``Batch``; empty if they were not read here."""
+    return [_parse_info(text) for text in texts(data, "read_info")]
+
+
+def texts(data: Data, key: str) -> list[str]:
+    """Each graph's string ``key``, of a ``Data`` or ``Batch``; empty if there is none."""
+    value = getattr(data, key, None)
+    values: list[Any] = value if isinstance(value, list) else [value]
+    return values if all(isinstance(item, str) for item in values) else []
+
+
+def class_names(data: Data) -> list[str] | None:
+    """The name of each graph's ``y``, in its own collection; None if it has no name."""
+    infos = read_info(data)
+    if not infos or data.y is None or data.y.numel() != len(infos):
+        return None
+    names = []
+    for info, y in zip(infos, data.y.flatten().cpu().numpy(), strict=True):
+        if info.classes is not None and y % 1 == 0 and 0 <= y < len(info.classes):
+            names.append(info.classes[int(y)])
+        elif info.classes is None and info.targets is not None and data.y.is_floating_point():
+            names.append(str(y).removesuffix(".0"))  # such as 0.1 and 0.6, a model's parameter
+        else:
+            return None
+    return names
+
+
+def sort_classes(names: Iterable[str]) -> list[str]:
+    """The distinct names, in numerical order if all are numbers."""
+    distinct = sorted(set(names))
+    try:
+        return sorted(distinct, key=float)
+    except ValueError:
+        return distinct
+
+
+@lru_cache
+def _parse_info(text: str) -> ReadInfo:
+    return ReadInfo(*json.loads(text))

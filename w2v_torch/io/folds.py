@@ -1,11 +1,16 @@
-"""Fold files, in the layout of Errica et al. 2020."""
+"""Splits as lists of graph indices, and files of them."""
 
 import json
+from collections.abc import Mapping
 from os import PathLike
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
+
+from .text import read_text
+
+SHORT_NAMES = {"val": "validation", "valid": "validation"}
 
 
 class Fold(NamedTuple):
@@ -20,35 +25,54 @@ class Fold(NamedTuple):
         return np.concatenate([self.train, self.validation])
 
 
-def read_folds(path: str | PathLike[str], num_graphs: int) -> list[Fold]:
-    """Read a JSON list of ``{"test": [...], "model_selection": [{"train", "validation"}]}``.
+def as_fold(parts: Mapping[str, Any], num_graphs: int) -> Fold:
+    """Check ``{"train": [...], "validation": [...], "test": [...]}``; any may be left out.
 
-    ``train`` and ``validation`` may also stand beside ``test``. Without ``train``, every graph
-    that is not named trains.
+    Without ``train``, every graph that is not named trains.
+    """
+    lists = _unique([(SHORT_NAMES.get(key, key), value) for key, value in parts.items()])
+    for key, value in lists.items():
+        if key not in Fold._fields:
+            raise ValueError(f"the key {key!r} is not 'train', 'validation' ('valid') or 'test'")
+        if not isinstance(value, list):
+            raise ValueError(f"{key} must be a list of graph indices, got {value!r}")
+    named = [index for part in lists.values() for index in part]
+    for index in named:
+        if type(index) is not int or not 0 <= index < num_graphs:
+            raise ValueError(f"{index!r} is not a graph index from 0 to {num_graphs - 1}")
+    if len(set(named)) < len(named):
+        raise ValueError("a fold names the same graph twice, which would leak test data")
+    lists.setdefault("train", sorted(set(range(num_graphs)) - set(named)))
+    return Fold(*(np.array(lists.get(key, []), dtype=int) for key in Fold._fields))
+
+
+def read_folds(path: str | PathLike[str], num_graphs: int) -> list[Fold]:
+    """Read a JSON list of what :func:`as_fold` takes.
+
+    As in Errica et al. 2020, ``train`` and ``validation`` may stand in a list ``model_selection``.
     """
     try:
-        entries = json.loads(Path(path).read_bytes())
-        folds = [_parse(entry, num_graphs) for entry in entries]
+        entries = json.loads(read_text(Path(path)), object_pairs_hook=_unique)
+        folds = [as_fold(_flatten(entry), num_graphs) for entry in entries]
     except (KeyError, IndexError, TypeError, AttributeError):
         folds = []
     except ValueError as error:
         raise ValueError(f"{path}: {error}") from None
     if not folds:
         raise ValueError(f'{path}: expected a list of folds such as [{{"test": [0, 1]}}, ...]')
+    if not all(len(fold.train) and len(fold.test) for fold in folds):
+        raise ValueError(f"{path}: every fold needs graphs to train on and graphs to test on")
     return folds
 
 
-def _parse(entry: dict[str, Any], num_graphs: int) -> Fold:
-    inner = entry.get("model_selection", [entry])[0]
-    parts = [inner.get("train", []), inner.get("validation", []), entry["test"]]
-    named = [index for part in parts for index in part]
-    for index in named:
-        if type(index) is not int or not 0 <= index < num_graphs:
-            raise ValueError(f"{index!r} is not a graph index from 0 to {num_graphs - 1}")
-    if len(set(named)) < len(named):
-        raise ValueError("a fold names the same graph twice, which would leak test data")
-    if "train" not in inner:
-        parts[0] = sorted(set(range(num_graphs)) - set(named))
-    if not (parts[0] and parts[2]):
-        raise ValueError("every fold needs graphs to train on and graphs to test on")
-    return Fold(*(np.array(part, dtype=int) for part in parts))
+def _flatten(entry: dict[str, Any]) -> dict[str, Any]:
+    inner = entry.pop("model_selection", [{}])[0]
+    return _unique([*entry.items(), *inner.items()])
+
+
+def _unique(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    keys = [key for key, _ in pairs]
+    for key in keys:
+        if keys.count(key) > 1:
+            raise ValueError(f"a fold gives {key!r} twice")
+    return dict(pairs)

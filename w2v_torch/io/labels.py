@@ -1,47 +1,92 @@
-"""Label tables: one row per graph, with its file name and its class."""
+"""Label tables: one row per graph, with its file name and its class or target."""
 
+import re
 from collections.abc import Sequence
 from pathlib import Path
 
 import pandas as pd
 import torch
 
-from .collection import GraphList
+from .collection import GraphList, sort_classes
 from .delimited import read_cells
 from .parsed import ReadOptions
 from .text import read_text
 
+HEADINGS = ("class", "label", "target")
+NUMBER = re.compile(r"[-+]?(\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d+)?", re.ASCII)
+GROUPED = re.compile(r"[-+]?[1-9]\d{0,2},\d{3}")
+MISSING = ("na", "n/a", "#n/a", "nan", "null", "none", "?", "-")
+
 
 def attach_labels(graphs: GraphList, path: Path, encoding: str) -> None:
-    """Set ``y`` and ``classes``. A name may lack its extension; other rows are passed over."""
+    """Set ``y``: words and whole numbers are classes, and numbers with fractions are targets.
+
+    A name may lack its extension. Rows for other graphs are passed over.
+    """
     try:
         cells = read_cells(read_text(path, encoding), ReadOptions(comments=""))
-        labels = _look_up(cells, graphs.names)
+        labels, heading = _look_up(cells, graphs.names)
+        numbers = _numbers(labels)
     except ValueError as error:
         raise ValueError(f"{path}: {error}") from None
-    numeric = all(label.removeprefix("-").isdecimal() for label in labels)
-    classes = sorted(set(labels), key=lambda label: (int(label) if numeric else 0, label))
-    graphs.classes = classes
-    graphs.summary += f"; {len(classes)} classes"
-    for graph, label in zip(graphs, labels, strict=True):
-        graph.y = torch.tensor([classes.index(label)])
+    if numbers is not None and not all(number.is_integer() for number in numbers):
+        y = torch.tensor(numbers, dtype=torch.float32)[:, None]
+        graphs.classes = None
+        graphs.summary += "; 1 target"
+    else:
+        names = labels.tolist()
+        if numbers is not None:  # 1.0 and 1 are one class
+            names = [
+                n if n.isdecimal() else str(int(v)) for n, v in zip(names, numbers, strict=True)
+            ]
+        graphs.classes = classes = sort_classes(names)
+        y = torch.tensor(pd.Index(classes).get_indexer(names), dtype=torch.long)
+        graphs.summary += f"; {len(classes)} classes"
+    graphs.targets = None if numbers is None else [heading]
+    for graph, value in zip(graphs, y.split(1), strict=True):
+        graph.y, graph.graph_attr = value.clone(), None
+    graphs.annotate()
 
 
-def _look_up(cells: pd.DataFrame, names: Sequence[str | int]) -> list[str]:
+def _look_up(cells: pd.DataFrame, names: Sequence[str | int]) -> tuple[pd.Series, str]:
+    """Each graph's label, indexed by line, and the heading above them if they are numbers."""
     spellings = [[str(name), Path(str(name)).stem, str(name).split(".")[0]] for name in names]
     known = cells.isin({spelling for options in spellings for spelling in options})
     key = known.apply(lambda mask: cells.loc[mask, mask.name].nunique()).idxmax()
     rows = cells[known[key]] if known[key].any() else cells
     others = [k for k in rows if k != key and (rows[k] != "").any()]
     if len(others) > 1:
-        others = [k for k in others if cells[k].head(10).str.lower().isin(["class", "label"]).any()]
+        others = [k for k in others if cells[k].head(10).str.lower().isin(HEADINGS).any()]
     if len(others) != 1:
-        raise ValueError("it must have a column of graph names, and one headed 'class' or 'label'")
+        raise ValueError(
+            "it must have a column of graph names, and one headed 'class', 'label' or 'target'"
+        )
+    column = cells[others[0]]
     rows = rows[[key, *others]].drop_duplicates()
     if (repeated := rows[key].duplicated()).any():
-        raise ValueError(f"line {repeated.idxmax()} gives a graph a second, different class")
-    table = dict(rows.to_numpy())
-    labels = [next((table[s] for s in options if s in table), "") for options in spellings]
-    if "" in labels:
-        raise ValueError(f"it gives no class for {names[labels.index('')]}")
-    return labels
+        raise ValueError(f"line {repeated.idxmax()} gives a graph a second, different label")
+    rows = rows[rows[others[0]] != ""]
+    line_of = dict(zip(rows[key], rows.index, strict=True))
+    lines = [next((line_of[s] for s in options if s in line_of), None) for options in spellings]
+    if None in lines:
+        raise ValueError(f"it gives no class for {names[lines.index(None)]}")
+    above = column[column.index < rows.index[0]]
+    words = [cell for cell in above if cell and not NUMBER.fullmatch(cell) and cell not in MISSING]
+    return column.loc[lines], words[-1] if words else "0"
+
+
+def _numbers(labels: pd.Series) -> list[float] | None:
+    """The labels' values, if they are numbers. A decimal comma is read as a point."""
+    is_number = labels.map(NUMBER.fullmatch).notna()
+    if not is_number.all():
+        if is_number.any() and labels[~is_number].str.lower().isin(MISSING).all():
+            line, label = next(labels[~is_number].items())
+            raise ValueError(f"line {line}: {label!r} is a missing label; every graph needs one")
+        return None
+    commas = labels[labels.str.contains(",")]
+    if len(commas) and commas.map(GROUPED.fullmatch).notna().all():
+        raise ValueError(
+            f"line {commas.index[0]}: the comma in {commas.iloc[0]} may mark decimals or "
+            "thousands; write numbers with a decimal point and no grouping"
+        )
+    return [float(label.replace(",", ".")) for label in labels]

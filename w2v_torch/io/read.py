@@ -1,19 +1,24 @@
 """One entry point for every graph file."""
 
 import re
+import zipfile
 from collections.abc import Sequence
 from os import PathLike
 from pathlib import Path
+from typing import TypeAlias
 
+from .atomic import same_file
 from .collection import GraphList
 from .files import read_files
 from .labels import attach_labels
 from .parsed import ReadOptions
 from .tu import download_tu, find_tu_files, read_tu
 
+Paths: TypeAlias = str | PathLike[str] | Sequence[str | PathLike[str]]
+
 
 def read_graphs(
-    path: str | PathLike[str] | Sequence[str | PathLike[str]],
+    path: Paths,
     *,
     labels: str | PathLike[str] | None = None,
     weight: str | int | None = "auto",
@@ -30,7 +35,7 @@ def read_graphs(
     the keyword here has the same name.
 
     Args:
-        labels: A table of graph names and their classes, which become ``y``.
+        labels: A table of graph names and their classes or targets, which become ``y``.
         weight: The column that holds weights, by name or counted from 1; None ignores weights.
         columns: The source and target columns, likewise.
         header: Whether an edge list starts with column names.
@@ -39,26 +44,64 @@ def read_graphs(
         directed: Keep the arrows. By default each edge is stored both ways.
     """
     options = ReadOptions(weight, columns, header, delimiter, comments, encoding, directed)
-    paths = [Path(p) for p in ([path] if isinstance(path, str | PathLike) else path)]
-    if labels is None:
-        return _read(paths, options, None)
-    graphs = _read(paths, options, Path(labels).resolve())
-    attach_labels(graphs, Path(labels), encoding)
+    graphs = read_collection(path, options, labels)
+    if labels is not None:
+        attach_labels(graphs, Path(labels), encoding)
     return graphs
 
 
-def _read(paths: list[Path], options: ReadOptions, table: Path | None) -> GraphList:
+def read_collection(
+    path: Paths, options: ReadOptions, table: str | PathLike[str] | None = None
+) -> GraphList:
+    """The graphs of ``path``, passing over a label table that lies among them."""
+    found = locate(path)
+    if isinstance(found, dict):
+        graphs = read_tu(found, options)
+    else:
+        graphs = read_files([file for file in found if not same_file(file, table)], options)
+        _check_for_label_table(graphs)
+    graphs.options = options
+    graphs.annotate()
+    return graphs
+
+
+def locate(path: Paths) -> list[Path] | dict[str, Path | zipfile.Path]:
+    """Graph files, or a TU collection's files by role. A named collection is downloaded."""
+    paths = [Path(p) for p in ([path] if isinstance(path, str | PathLike) else path)]
     if len(paths) == 1:
         source = paths[0]
         if not source.exists() and re.fullmatch(r"[A-Za-z][\w-]*", str(source)):
             source = download_tu(source.name)
         if source.is_dir() or (source.suffix.lower() == ".zip" and source.exists()):
             if files := find_tu_files(source):
-                return read_tu(files, options)
+                return files
             if not source.is_dir():
                 raise ValueError(f"{source} holds no TU collection; unzip any other graph files")
-            paths = _files_in(source)
-    return read_files([path for path in paths if path.resolve() != table], options)
+            return _files_in(source)
+    return paths
+
+
+def input_files(path: Paths) -> list[Path]:
+    """Every file on disk that reading ``path`` opens."""
+    found = locate(path)
+    files = found.values() if isinstance(found, dict) else found
+    return [f if isinstance(f, Path) else Path(str(f.root.filename)) for f in files]
+
+
+def table_among(path: Paths, table: str | PathLike[str] | None) -> Path | None:
+    """The file of ``path`` that has the name of a label table which was used before."""
+    files = [] if table is None else input_files(path)
+    return next((file for file in files if file.name == Path(str(table)).name), None)
+
+
+def _check_for_label_table(graphs: GraphList) -> None:
+    """A table of two columns reads as an edge list, whose nodes are the other files."""
+    names = {str(name) for name in graphs.names}
+    names |= {stem for name in names if not (stem := name.split(".")[0]).isdecimal()}
+    for name, graph in zip(graphs.names, graphs, strict=True):
+        named = len(names.intersection(graph.get("node_names") or ()))
+        if named >= max(2, len(graphs) - 1):
+            raise ValueError(f"{name} lists the other files: if it is their labels, pass --labels")
 
 
 def _files_in(folder: Path) -> list[Path]:

@@ -13,11 +13,14 @@ import pandas as pd
 import torch
 from torch_geometric.data import Data, download_url
 
+from ..graph.memory import check_memory
 from .collection import GraphList
 from .parsed import ReadOptions
 from .text import read_text
 
 MARKER = "_graph_indicator.txt"
+ROUNDING_TOLERANCE = 1e-3
+UNEVEN = "lines of uneven length, such as temporal labels, cannot become columns"
 
 
 def find_tu_files(path: Path) -> dict[str, Path | zipfile.Path] | None:
@@ -65,7 +68,12 @@ def download_tu(name: str) -> Path:
 
 
 def read_tu(files: dict[str, Path | zipfile.Path], options: ReadOptions) -> GraphList:
-    """``x`` and ``edge_attr`` hold the attributes, then the labels one-hot, as in PyG."""
+    """``x`` and ``edge_attr`` hold the attributes, then a column for each label that occurs.
+
+    ``x_names`` and ``edge_attr_names`` name the columns, so that a model can find them again in
+    another collection. ``y`` is the class, or without one, the graph attributes; beside a class,
+    these are ``graph_attr``.
+    """
     for role in ("A", "graph_indicator"):
         if role not in files:
             raise ValueError(f"the TU collection lacks its file ending in _{role}.txt")
@@ -81,11 +89,13 @@ def read_tu(files: dict[str, Path | zipfile.Path], options: ReadOptions) -> Grap
             raise ValueError(f"{files[role].name}: {error}") from None
         return values
 
-    def features(kind: str, rows: int) -> torch.Tensor | None:
-        blocks = [table(f"{kind}_attributes", rows)] if f"{kind}_attributes" in files else []
-        if f"{kind}_labels" in files:
-            blocks += [pd.get_dummies(column) for column in table(f"{kind}_labels", rows).T]
-        return torch.from_numpy(np.hstack(blocks, dtype=np.float32)) if blocks else None
+    def features(kind: str, rows: int) -> tuple[torch.Tensor, str] | None:
+        roles = f"{kind}_attributes", f"{kind}_labels"
+        if not any(role in files for role in roles):
+            return None
+        return _feature_matrix(
+            *(table(r, rows) if r in files else np.empty((rows, 0)) for r in roles)
+        )
 
     owner, edges = table("graph_indicator", width=1)[:, 0] - 1, table("A", width=2) - 1
     _check_structure(owner, edges, files)
@@ -96,42 +106,74 @@ def read_tu(files: dict[str, Path | zipfile.Path], options: ReadOptions) -> Grap
     edge_counts = np.bincount(edge_owner, minlength=len(sizes)).tolist()
 
     fields = {"edge_index": [index.T.contiguous() for index in local.split(edge_counts)]}
-    if (x := features("node", len(owner))) is not None:
-        fields["x"] = list(x.split(sizes.tolist()))
-    if (edge_attr := features("edge", len(edges))) is not None:
-        fields["edge_attr"] = list(edge_attr[order].split(edge_counts))
-    classes = None
+    names = {}
+    if node := features("node", len(owner)):
+        fields["x"], names["x_names"] = list(node[0].split(sizes.tolist())), node[1]
+    if edge := features("edge", len(edges)):
+        fields["edge_attr"] = list(edge[0][order].split(edge_counts))
+        names["edge_attr_names"] = edge[1]
+    classes, targets = None, None
     if "graph_labels" in files:
         unique, y = np.unique(table("graph_labels", len(sizes), 1)[:, 0], return_inverse=True)
         classes, fields["y"] = unique.tolist(), list(torch.from_numpy(y).split(1))
-    elif "graph_attributes" in files:
-        fields["y"] = list(torch.tensor(table("graph_attributes", len(sizes))).float().split(1))
+    if "graph_attributes" in files:
+        values = torch.tensor(table("graph_attributes", len(sizes)), dtype=torch.float32)
+        fields["graph_attr" if classes else "y"] = list(values.split(1))
+        targets = [str(k) for k in range(values.shape[1])]
 
     # Slices are copied, or pickling one graph would carry the whole collection along.
     graphs = [
-        Data(num_nodes=size, **{name: values[k].clone() for name, values in fields.items()})
+        Data(num_nodes=size, **{key: parts[k].clone() for key, parts in fields.items()}, **names)
         for k, size in enumerate(sizes.tolist())
     ]
     summary = f"{len(graphs):,} graphs, {len(owner):,} nodes, {len(edges):,} edge lines; unweighted"
-    summary += f"; {x.shape[1]} node features" if x is not None else ""
+    summary += f"; {node[0].shape[1]} node features" if node else ""
     summary += f"; {len(classes)} classes" if classes else ""
-    return GraphList(graphs, range(len(graphs)), summary, classes)
+    return GraphList(graphs, range(len(graphs)), summary, classes, targets)
+
+
+def _feature_matrix(attributes: np.ndarray, labels: np.ndarray) -> tuple[torch.Tensor, str]:
+    """The attributes and the labels one-hot, and the columns' names joined by commas."""
+    found = [np.unique(column) for column in labels.T]
+    names = [f"attribute{k}" for k in range(attributes.shape[1])]
+    names += [f"label{k}={value}" for k, values in enumerate(found) for value in values]
+    what = f"{len(labels):,} rows of {len(names):,} one-hot columns"
+    check_memory(9 * len(labels) * len(names), "cpu", what, "remove the file of labels")
+    blocks = [column[:, None] == values for column, values in zip(labels.T, found, strict=True)]
+    matrix: np.ndarray = np.hstack([attributes, *blocks], dtype=_precision(attributes))
+    return torch.from_numpy(matrix), ",".join(names)
+
+
+def _precision(attributes: np.ndarray) -> type:
+    """float32, as PyG's layers expect, unless rounding would blur values such as timestamps."""
+    with np.errstate(over="ignore"):
+        error = np.abs(attributes.astype(np.float32) - attributes).max(0)
+    spread = np.ptp(attributes, axis=0)
+    unit = np.where(spread > 0, np.minimum(spread, 1), 1)
+    return np.float64 if (error > ROUNDING_TOLERANCE * unit).any() else np.float32
 
 
 def _numbers(text: str, integers: bool) -> np.ndarray:
     if not text.strip(" \t\n,;"):
         raise ValueError("it is empty")
+    if not integers and ";" in text and re.search(r"\d,\d", text):
+        raise ValueError("it has both commas and semicolons; write decimals with a point")
     stream = io.StringIO(text.replace(",", " ").replace(";", " "))
     width = len(next(line for line in stream if line.strip()).split())
     stream.seek(0)
     blanks = {"skip_blank_lines": False, "keep_default_na": False, "na_values": [""]}
-    frame = pd.read_csv(stream, sep=r"\s+", names=range(width), low_memory=False, **blanks)
+    try:
+        frame = pd.read_csv(stream, sep=r"\s+", names=range(width), low_memory=False, **blanks)
+    except pd.errors.ParserError as error:
+        raise ValueError(f"{str(error).split('error: ')[-1].strip()}; {UNEVEN}") from None
     frame = frame.dropna(how="all")
     values = frame.apply(pd.to_numeric, errors="coerce").to_numpy()
     wrong = ~np.isfinite(values) | (integers and values != values.round())
     if wrong.any():
         line, kind = frame.index[wrong.any(1).argmax()] + 1, "integers" if integers else "numbers"
-        raise ValueError(f"line {line}: expected {width} {kind}; is the file cut short?")
+        is_short = line < frame.index[-1] + 1 and frame.loc[line - 1].isna().any()
+        cause = UNEVEN if is_short else "is the file cut short?"
+        raise ValueError(f"line {line}: expected {width} {kind}; {cause}")
     return values.astype(np.int64) if integers else values
 
 
