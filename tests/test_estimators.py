@@ -4,6 +4,7 @@ from functools import partial
 
 import networkx as nx
 import numpy as np
+import pandas as pd
 import pytest
 from sklearn.base import clone
 from sklearn.ensemble import RandomForestClassifier
@@ -68,6 +69,13 @@ def test_a_pyg_dataset_goes_through_cross_validation():
 def test_pandas_output_has_named_columns(embedder):
     frame = pickle.loads(pickle.dumps(embedder)).set_output(transform="pandas").transform(GRAPHS)
     assert list(frame.columns[[0, 8]]) == ["mean_atom0", "max_atom0"]
+
+
+def test_a_series_keeps_its_index():
+    series = pd.Series(GRAPHS[:3], list("abc"))
+    embedder = GraphEmbedder(Walk2Vec(3)).set_output(transform="pandas")
+    for frame in (embedder.fit_transform(series), embedder.transform(series)):
+        assert list(frame.index) == list("abc")
 
 
 def test_transform_holds_one_batch_at_a_time(embedder, monkeypatch):

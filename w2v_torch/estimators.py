@@ -66,13 +66,18 @@ class GraphEmbedder(TransformerMixin, BaseEstimator):
 
     def transform(self, X: GraphLike) -> np.ndarray:
         """One row for each graph of ``X``."""
+        return self._embed(X)
+
+    def _embed(self, X: GraphLike) -> np.ndarray:
+        """Not wrapped by ``set_output``, which takes its index from the caller's own ``X``."""
         encoder = self._fitted_encoder()
         count = _count(X) or 0
         advice = "transform fewer graphs at a time, or lower the encoder's num_atoms"
         check_memory(4 * count * encoder.out_channels, "cpu", f"{count:,} embeddings", advice)
         with torch.no_grad():
             blocks = (encoder(batch).cpu().numpy() for batch in self._measure(encoder, X))
-            first = next(blocks, np.empty((0, encoder.out_channels), np.float32))
+            no_rows = torch.empty(0, encoder.out_channels, dtype=encoder.graph_options["dtype"])
+            first = next(blocks, no_rows.numpy())
             # One growing array: small blocks kept between large buffers would fragment the heap.
             rows = chain(first, chain.from_iterable(blocks))
             return np.fromiter(rows, np.dtype((first.dtype, first.shape[1:])))
@@ -82,7 +87,7 @@ class GraphEmbedder(TransformerMixin, BaseEstimator):
         graphs = (encoder := self._new_encoder()).as_sequence(X)
         if len(graphs) == 1 and encoder.has_fixed_walks and not encoder.is_fitted:
             graphs = self.measure(graphs)  # one large network would otherwise be walked twice
-        return self.fit(graphs).transform(graphs)
+        return self.fit(graphs)._embed(graphs)
 
     def measure(self, X: GraphLike) -> list[Measurements]:
         """Do the walks now, without fitting. The result can replace ``X`` in folds and searches."""

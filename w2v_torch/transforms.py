@@ -3,6 +3,7 @@
 import copy
 from collections.abc import Iterable
 from itertools import tee
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -69,6 +70,8 @@ class WalkTransform(BaseTransform):
         home = next((t.device for t in data.stores[0].values() if isinstance(t, Tensor)), "cpu")
         values = values.to(home)
         if self.attr_name is None and data.x is not None:
+            if names := data.get("x_names"):
+                data.x_names = _extended(names, values.shape[1])
             x = data.x[:, None] if data.x.dim() == 1 else data.x
             values = torch.cat([x, values.to(x.dtype) if x.is_floating_point() else values], 1)
         data[name := self.attr_name or "x"] = values
@@ -151,6 +154,14 @@ class AddGraphEmbedding(WalkTransform):
 
     def _compute(self, graph: Graph) -> Tensor:
         return self.encoder(graph)
+
+
+def _extended(names: Any, count: int) -> Any:
+    """A graph's ``x_names``, or each of a batch's, with ``count`` more columns of numbers."""
+    if not isinstance(names, str):
+        return [_extended(own, count) for own in names]
+    numbers = sum("=" not in name for name in names.split(","))
+    return ",".join([names, *(f"walk{numbers + k}" for k in range(count))])
 
 
 def _snapshot(encoder: Encoder) -> Encoder:

@@ -21,7 +21,7 @@ from tests.graphs import (
     shuffled,
     small_weighted_edges,
 )
-from w2v_torch import load_encoder, save_encoder
+from w2v_torch import GraphEmbedder, load_encoder, save_encoder
 from w2v_torch.generators import erdos_renyi
 from w2v_torch.nn import ENCODERS
 
@@ -105,6 +105,17 @@ def test_precision_follows_the_module_or_the_weights(fitted):
         assert relative_change(expected, out) < 1e-3
     with torch.autocast("cpu", torch.bfloat16):
         assert torch.equal(fitted(graph), expected)
+
+
+def test_float64_as_torchs_default(kind, fitted):
+    expected = copy.deepcopy(fitted).double()(MIXED[:4])
+    torch.set_default_dtype(torch.float64)
+    try:
+        embedder = GraphEmbedder(kind()).fit(MIXED[:4])
+        assert embedder.transform(MIXED[:4]).dtype == embedder.transform([]).dtype == np.float64
+        assert torch.equal(copy.deepcopy(fitted).double()(MIXED[:4]), expected)
+    finally:
+        torch.set_default_dtype(torch.float32)
 
 
 def test_fit_repeats_and_leaves_global_state_alone(kind, fitted):

@@ -101,6 +101,18 @@ def test_gradients_reach_the_weights_through_a_sample(sampled):
     assert weight.grad.isfinite().all() and weight.grad.any()
 
 
+@torch.no_grad()
+def test_what_costs_linear_time_is_never_sampled():
+    flagged = LARGE.clone().update({"x": (torch.arange(1200) % 48 == 7).float()})
+    encoder = WalkProfile(4, num_atoms=4, exact_nodes=100, num_starts=16).fit([flagged])
+    found, exact = encoder(flagged)[0], exact_copy(encoder)(flagged)[0]
+    names = encoder.feature_names()
+    linear = ["x0" in name or "degree" in name or "focus" in name for name in names]
+    torch.testing.assert_close(found[linear], exact[linear])
+    count = found[names.index("sum_x0")].sinh() / encoder.channels.matrix[0, 0]
+    assert count == pytest.approx(25, rel=1e-4)
+
+
 def test_a_pyg_aggregation_sees_every_node():
     assert len(Walk2VecSC(pooling="sum", exact_nodes=100).measure(LARGE).nodes) == 1200
 

@@ -94,7 +94,8 @@ def test_bad_arguments_are_named(arguments):
         Walk2VecSC(**arguments)
 
 
-def test_direction_can_be_given_to_the_encoder_or_with_the_graph():
-    graph = random_graph(5, directed=True)
-    assert torch.equal(Walk2Vec()(graph, directed=True), Walk2Vec(directed=True)(graph))
-    assert not torch.allclose(Walk2Vec()(graph), Walk2Vec(directed=True)(graph))
+def test_a_walk_too_long_to_whiten_is_refused_before_it_takes_memory():
+    encoder = Walk2VecSC(200)
+    assert sum(value.nbytes for value in encoder.state_dict().values()) < 2**24
+    with pytest.raises(ValueError, match="walk_length=200 gives 20,100 distances"):
+        encoder.fit(GRAPHS)

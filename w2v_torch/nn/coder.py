@@ -36,13 +36,13 @@ class SparseCoder(SamplingEncoder):
             measured = self._walk(self.convert(graph, **options), None)
         elif (measured := self.measure(graph)).is_sampled:
             raise ValueError("these measurements hold only sampled nodes; pass the graph itself")
-        return self.lista(self._condition(measured.nodes))
+        return self.lista(self._condition(self._rows(measured)))
 
     @full_precision
     def coder_inputs(self, graph: GraphLike, **options: Unpack[GraphOptions]) -> Tensor:
         """The rows that the LISTA layer sees, without those of isolated nodes."""
         self.check_fitted()
-        rows = self.measure(graph, **options).nodes
+        rows = self._rows(self.measure(graph, **options))
         return self._condition(rows[rows.any(1)])
 
     @torch.no_grad()
@@ -56,8 +56,12 @@ class SparseCoder(SamplingEncoder):
     def _walk(self, graph: Graph, sample: NodeSample | None) -> Measurements:
         raise NotImplementedError
 
+    def _rows(self, measured: Measurements) -> Tensor:
+        """What is known of each start; zeros if it is isolated and has no features."""
+        return measured.nodes
+
     def _fit(self, sample: Measurements, generator: torch.Generator) -> None:
-        rows = sample.nodes
+        rows = self._rows(sample)
         if sample.weights is not None:  # undo the sample's preference for hubs
             owner = torch.repeat_interleave(sample.sizes)
             chance = sample.weights / mean_pool(sample.weights[:, None], sample.ptr)[owner, 0]

@@ -7,6 +7,7 @@ import torch
 from torch import Tensor, nn
 
 from .._checks import check_width
+from ..graph import Graph
 from ..graph.columns import all_names, line_up, line_up_rows
 
 
@@ -35,6 +36,10 @@ class Columns(nn.Module):
             if isinstance(names, list):
                 owner = graph.batch if self.attribute == "x" else graph.batch[graph.edge_index[0]]
                 table = line_up_rows(table, owner, names, self.names, self.attribute)
+            elif isinstance(graph, Graph) and self.attribute == "edge_attr" and self.names:
+                # Merged edges hold means of their labels, which line_up would take for a change.
+                unit = torch.eye(table.shape[1]).to(table)
+                table = table @ line_up(unit, names, self.names, self.attribute)
             else:
                 table = line_up(table, names, self.names, self.attribute)
         check_width(self.attribute, None if table is None else table.shape[1], self.width)
@@ -47,3 +52,7 @@ class Columns(nn.Module):
     def _load_from_state_dict(self, state_dict: Any, prefix: str, *rest: Any, **named: Any) -> None:
         if prefix + "names" in state_dict:
             self.names = bytes(state_dict[prefix + "names"].tolist()).decode()
+
+
+class WalkColumns(Columns):
+    """Columns that steer the walks, so that they cannot be lined up after measuring."""

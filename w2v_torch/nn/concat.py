@@ -30,6 +30,10 @@ class Concat(Encoder):
         return all(encoder.is_fitted for encoder in self.encoders)
 
     @property
+    def walks_both_ways(self) -> bool:
+        return any(encoder.walks_both_ways for encoder in self.encoders)
+
+    @property
     def keeps(self) -> tuple[str, ...]:
         return tuple({name for encoder in self.encoders for name in encoder.keeps})
 
@@ -49,7 +53,7 @@ class Concat(Encoder):
         return [f"{k}_{name}" for k, e in enumerate(self.encoders) for name in e.feature_names()]
 
     def fit(self, graphs: GraphLike, *, seed: int = 0) -> Self:
-        graphs = self.as_sequence(graphs)
+        self.name_columns(graphs := self.as_sequence(graphs))
         for k, encoder in enumerate(self.encoders):
             if not encoder.is_fitted:
                 own = [item.parts[k] for item in graphs] if is_measured(graphs) else graphs

@@ -1,6 +1,8 @@
 """What all graph encoders share."""
 
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from itertools import islice
 from typing import Any, ClassVar, Self, Unpack
 
 import torch
@@ -17,9 +19,12 @@ from ..graph import (
     iter_batches,
 )
 from ..graph.memory import check_memory
+from ..io.migrations import migrate_encoder
+from .columns import WalkColumns
 from .config import Configured, digest
 from .measurements import Measurements
 
+MAX_SAMPLE = 4096
 MEASURED_ROWS_PER_BATCH = 2**14
 BYTES_PER_NODE, BYTES_PER_EDGE = 256, 48  # for the whole graph, however few starts are sampled
 
@@ -36,22 +41,29 @@ class Encoder(Configured):
 
     Args:
         directed: Follow the arrows.
-        weight: The networkx attribute that holds weights; None ignores any input's weights.
+        against_arrows: With ``directed``, walk against them too, in columns named ``*_reversed``.
+        weight: The edge attribute that holds weights; None ignores any input's weights.
     """
 
     needs_fit: ClassVar[bool] = False
     measure_params: ClassVar[tuple[str, ...]] = ()
     fitted: Tensor
 
-    def __init__(self, directed: bool = False, weight: str | None = "weight") -> None:
+    def __init__(
+        self, directed: bool = False, weight: str | None = "weight", against_arrows: bool = False
+    ) -> None:
         super().__init__()
-        self.directed, self.weight = directed, weight
+        self.directed, self.weight, self.against_arrows = directed, weight, against_arrows
         # A float, so that it also tracks the module's device and precision.
-        self.register_buffer("fitted", torch.zeros((), dtype=torch.float32))
+        self.register_buffer("fitted", torch.zeros(()))
 
     @property
     def is_fitted(self) -> bool:
         return bool(self.fitted)
+
+    @property
+    def walks_both_ways(self) -> bool:
+        return self.directed and self.against_arrows
 
     @property
     def out_channels(self) -> int:
@@ -79,6 +91,12 @@ class Encoder(Configured):
             measured = graph if isinstance(graph, Measurements) else Measurements.join(graph)
             if measured.source != self.source:
                 raise ValueError(f"these are measurements of {measured.source}, not {self.source}")
+            for columns, names in zip(self._walk_columns(), measured.read_as, strict=True):
+                if names and columns.names and names != columns.names:
+                    raise ValueError(
+                        f"these walks were steered by other columns of {columns.attribute} than "
+                        "the encoder was fitted on; pass the graphs themselves"
+                    )
             return measured.to(self.fitted.device)
         batch = self.convert(graph, **options)
         check_memory(
@@ -105,6 +123,10 @@ class Encoder(Configured):
             self.source,
             parts,
             None if sample is None else sample.weight,
+            read_as=tuple(
+                columns.names or getattr(graph, f"{columns.attribute}_names")
+                for columns in self._walk_columns()
+            ),
         )
 
     def measure_batches(
@@ -125,7 +147,7 @@ class Encoder(Configured):
         rows = 0
         for item in items if order is None else map(items.__getitem__, order):
             pending.append(item)
-            rows += len(item.nodes) + 1
+            rows += item.num_nodes + 1
             if rows >= MEASURED_ROWS_PER_BATCH:
                 yield self.measure(pending)
                 pending, rows = [], 0
@@ -136,11 +158,24 @@ class Encoder(Configured):
     @torch.no_grad()
     def fit(self, graphs: GraphLike, *, seed: int = 0) -> Self:
         """Fit, without labels, on a random sample of ``graphs`` whose size is bounded."""
+        if self._walk_columns():
+            self.name_columns(graphs := self.as_sequence(graphs))
         if type(self)._fit is not Encoder._fit:
             generator = torch.Generator().manual_seed(seed)
             self._fit(self.sample(graphs, generator), generator)
         self.fitted.fill_(1)
         return self
+
+    def name_columns(self, graphs: Any) -> None:
+        """Tie learned starts and weights to the column names of a sequence of graphs.
+
+        Fitting does this. Names that are known already stay, since parameters were trained on them.
+        """
+        for k, columns in enumerate(self._walk_columns()):
+            if columns.names is None and is_measured(graphs):
+                columns.names = graphs[0].read_as[k]
+            elif columns.names is None:
+                columns.fit(islice(graphs, MAX_SAMPLE))
 
     def sample(self, graphs: GraphLike, generator: torch.Generator) -> Measurements:
         """Measure enough random graphs to estimate scales and a dictionary, and no more."""
@@ -154,8 +189,12 @@ class Encoder(Configured):
             one for batch in self.measure_batches(graphs, order) for one in batch.unbind()
         ):
             taken.append(item)
-            nodes += len(item.nodes)
-            if (len(taken) >= 64 and nodes >= 20_000) or len(taken) >= 4096 or nodes >= 100_000:
+            nodes += item.num_nodes
+            if (
+                (len(taken) >= 64 and nodes >= 20_000)
+                or len(taken) >= MAX_SAMPLE
+                or nodes >= 100_000
+            ):
                 break
         return Measurements.join(taken)
 
@@ -185,7 +224,7 @@ class Encoder(Configured):
     @property
     def source(self) -> str:
         """Every setting that :meth:`measure` depends on."""
-        names = (*self.measure_params, "directed", "weight")
+        names = (*self.measure_params, "directed", "against_arrows", "weight")
         settings = ", ".join(f"{name}={getattr(self, name)!r}" for name in names)
         if parameters := self.walk_parameters():
             settings += f", {digest('', {str(k): p for k, p in enumerate(parameters)})[:16]}"
@@ -203,13 +242,36 @@ class Encoder(Configured):
 
     def convert(self, graph: GraphLike, **options: Unpack[GraphOptions]) -> Graph:
         """``graph`` as this encoder reads it."""
-        return as_graph(graph, **(self.graph_options | options))
+        if options.get("directed") and not self.directed:
+            raise ValueError("directed=True changes the columns: pass it when making the encoder")
+        batch = as_graph(graph, **(self.graph_options | options))
+        # A batch whose arrows are all mutual comes as undirected, but must be read like any other.
+        is_unmarked = self.walks_both_ways and not batch.directed
+        return replace(batch, directed=True) if is_unmarked else batch
 
     def as_sequence(self, graphs: GraphLike) -> Any:
         """``graphs``, or their measurements, with one item per graph."""
         if isinstance(graphs, Measurements):
             return graphs.unbind()
         return as_sequence(graphs, **self.graph_options)
+
+    def _directions(self, graph: Graph) -> list[Graph]:
+        """The graphs to walk on: ``graph``, and perhaps its reverse."""
+        return [graph, graph.reversed()] if self.walks_both_ways else [graph]
+
+    def _in_each_direction(self, names: list[str]) -> list[str]:
+        return names + [f"{name}_reversed" for name in names if self.walks_both_ways]
+
+    def _walk_columns(self) -> list[WalkColumns]:
+        return [part for part in self.modules() if isinstance(part, WalkColumns) and part.width]
+
+    def _save_to_state_dict(self, destination: Any, prefix: Any, keep_vars: Any) -> None:
+        super()._save_to_state_dict(destination, prefix, keep_vars)
+        destination[prefix + "against_arrows"] = torch.tensor(self.against_arrows)
+
+    def _load_from_state_dict(self, state_dict: Any, prefix: Any, *rest: Any, **named: Any) -> None:
+        migrate_encoder(self, state_dict, prefix)
+        super()._load_from_state_dict(state_dict, prefix, *rest, **named)
 
     def _measure(self, graph: Graph) -> Measurements:
         raise NotImplementedError

@@ -30,9 +30,10 @@ class LearnedWalk(Encoder):
         channels: int = 8,
         restarts: int = 16,
         directed: bool = False,
+        against_arrows: bool = True,
         weight: str | None = "weight",
     ) -> None:
-        super().__init__(directed, weight)
+        super().__init__(directed, weight, against_arrows)
         check_count("walk_length", walk_length)
         check_count("channels", channels)
         check_count("restarts", restarts, 0)
@@ -46,19 +47,20 @@ class LearnedWalk(Encoder):
 
     @property
     def node_channels(self) -> int:
-        return self.channels + (self.restarts > 0)
+        return (self.channels + (self.restarts > 0)) * (1 + self.walks_both_ways)
 
     def feature_names(self) -> list[str]:
         pools = ["channel_mean", "channel_max"] + ["restart_mean", "restart_max"] * (
             self.restarts > 0
         )
         steps = range(1, self.walk_length + 1)
-        return [
+        names = [
             f"{p}_{kind}_step{t}"
             for p in pools
             for kind in ("energy", "concentration")
             for t in steps
         ]
+        return self._in_each_direction(names)
 
     def walk_parameters(self) -> list[nn.Parameter]:
         return list(self.parameters())
@@ -69,10 +71,15 @@ class LearnedWalk(Encoder):
 
     def node_scores(self, graph: GraphLike, **options: Unpack[GraphOptions]) -> Tensor:
         """``[N]``: where the walk ended up. The highest scores mark what it found."""
-        features = self.node_features(graph, **options)
+        directions = self.node_features(graph, **options).chunk(1 + self.walks_both_ways, 1)
+        features = torch.stack(directions).mean(0)
         return features[:, -1] if self.restarts else features.mean(1)
 
     def _measure(self, graph: Graph) -> Measurements:
+        nodes, graphs = zip(*map(self._focus, self._directions(graph)), strict=True)
+        return self.measured(graph, torch.cat(nodes, 1), torch.cat(graphs, 1))
+
+    def _focus(self, graph: Graph) -> tuple[Tensor, Tensor]:
         settings = torch.stack([self.log_gain.exp(), self.bias, self.memory]).to(graph.dtype)
         gain, bias, memory = settings[:, : self.channels]
         stages = [focusing_walk(graph, self.walk_length, gain, bias, memory)]
@@ -88,7 +95,7 @@ class LearnedWalk(Encoder):
         nodes = (focus * graph.sizes[graph.batch, None]).log1p() * (graph.degree > 0)[:, None]
         readouts = [torch.cat([stage.energy, stage.concentration], 2) for stage in stages]
         pooled = [pool(values, 1) for values in readouts for pool in (torch.mean, torch.amax)]
-        return self.measured(graph, nodes, torch.cat(pooled, 1))
+        return nodes, torch.cat(pooled, 1)
 
     def _readout(self, measured: Measurements) -> Tensor:
         return measured.graphs

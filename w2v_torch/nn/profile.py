@@ -1,35 +1,49 @@
 """The default encoder."""
 
-from collections.abc import Iterable
+import warnings
+from dataclasses import replace
 from typing import Any
 
 import torch
 from torch import Tensor
+from torch.nn.functional import pad
 
-from .._checks import check_count
+from .._checks import check_count, check_width
 from ..functional.outliers import OUTLIER_NAMES, outlier_profiles
 from ..functional.pooling import max_pool, mean_pool, quantile_pool, std_pool, sum_pool
 from ..functional.profiles import (
+    DEGREE_NAMES,
     GRAPH_NAMES,
+    degree_profiles,
     graph_profiles,
     landings,
     node_profile_names,
     node_profiles,
 )
 from ..functional.sampling import NodeSample
-from ..graph import Graph
+from ..graph import Graph, as_graph
+from ..graph.segments import sum_by
 from .channels import Channels
 from .coder import SparseCoder
+from .columns import Columns
 from .lista import LISTA
 from .measurements import Measurements
 from .sampled import EXACT_NODES, NUM_STARTS
-from .scalers import Standardize, Whiten
+from .scalers import EmbeddingScale, Whiten
 
 QUANTILES = {"min": 0, "q10": 0.1, "q25": 0.25, "median": 0.5, "q75": 0.75, "q90": 0.9, "max": 1}
+POOLS = ("mean", "std", *QUANTILES)
 X_STEPS = 3
 X_POOLED_STEPS = (0, 1, 3)
 STRUCTURE_WEIGHT = 0.3  # against node features, in the rows that are coded
 CODE_POOLS = ("positive_sum", "negative_sum", "max", "min")
+# The least scale of a pooled column. One node can move an extreme by its whole size, and a
+# quantile or a spread by a visible step, however alike the graphs of the fit were.
+FLOORS = {"min": 0.5, "max": 0.5, "std": 0.05} | dict.fromkeys([*QUANTILES][1:-1], 0.05)
+IGNORED_X = (
+    "these graphs have node features x, but this WalkProfile was fitted without any and ignores "
+    "them: fit it on graphs with x, or set use_x=False"
+)
 
 
 class WalkProfile(SparseCoder):
@@ -44,13 +58,14 @@ class WalkProfile(SparseCoder):
         outliers: Add :func:`~w2v_torch.functional.outliers.outlier_profiles`, which detect weak
             blocks and small cliques. They are costly on graphs of mean degree above 4.
         use_x: Read node features, if the graphs that it is fitted on have them.
-        x_channels: The width of ``x``. :meth:`fit` sets it, and with it ``out_channels``.
+        x_channels: The width of ``x``, which fixes ``out_channels`` now. Otherwise :meth:`fit`
+            sets both.
         exact_nodes, num_starts, sample_seed: See :class:`SamplingEncoder`.
     """
 
     measure_params = ("walk_length", "outliers", "use_x")
     x_norm: Tensor
-    standardize: Standardize
+    standardize: EmbeddingScale
 
     def __init__(
         self,
@@ -63,31 +78,33 @@ class WalkProfile(SparseCoder):
         use_x: bool = True,
         x_channels: int | None = None,
         directed: bool = False,
+        against_arrows: bool = True,
         weight: str | None = "weight",
         exact_nodes: int | None = EXACT_NODES,
         num_starts: int = NUM_STARTS,
         sample_seed: int = 0,
     ) -> None:
-        super().__init__(directed, weight, exact_nodes, num_starts, sample_seed)
+        super().__init__(directed, against_arrows, weight, exact_nodes, num_starts, sample_seed)
         check_count("walk_length", walk_length, 2)
         check_count("x_channels", x_channels or 0, 0)
         self.walk_length, self.outliers, self.use_x = walk_length, outliers, use_x
         self.num_atoms, self.alpha, self.num_layers = num_atoms, alpha, num_layers
-        self.node_names = node_profile_names(walk_length)
+        names = node_profile_names(walk_length) + ["has_way_out"] * self.walks_both_ways
+        self.node_names = self._in_each_direction(names)
         self.whiten = Whiten(len(self.node_names), ridge=1e-3)
         self.register_buffer("x_norm", torch.ones(()))
         self._build(x_channels)
 
     @property
     def keeps(self) -> tuple[str, ...]:
-        return ("x",) if self.use_x and self.x_channels != 0 else ()
+        return ("x",) if self.use_x else ()
 
     def feature_names(self) -> list[str]:
         atoms = range(self.num_atoms)
         return self._summary_names() + [f"{kind}_atom{k}" for kind in CODE_POOLS for k in atoms]
 
     def coder_input_names(self) -> list[str]:
-        return self.node_names + self._landed_names(range(X_STEPS + 1))
+        return self.node_names + self._landed_names(list(range(len(self._step_names()))))
 
     def size_for(self, x_channels: int) -> None:
         """Take on the shapes for ``x`` of this width, unless one was given or fitted."""
@@ -99,86 +116,149 @@ class WalkProfile(SparseCoder):
     def _load_from_state_dict(self, state_dict: Any, prefix: Any, *rest: Any, **named: Any) -> None:
         if state_dict.get(prefix + "fitted") and prefix + "channels.matrix" in state_dict:
             self.size_for(len(state_dict[prefix + "channels.matrix"]))
-        saved = len(state_dict.get(prefix + "standardize.mean", self.standardize.mean))
-        if self.outliers and saved == len(self.standardize.mean) - len(OUTLIER_NAMES):
-            self.outliers = False  # format version 1 had no such columns
-            self.standardize = Standardize(saved, min_scale=1e-2).to(self.fitted)
+            self.x_columns.names = None  # unless the state has some
         super()._load_from_state_dict(state_dict, prefix, *rest, **named)
 
     def _build(self, x_channels: int | None) -> None:
         self.x_channels = x_channels
+        self.x_columns = Columns("x", x_channels or 0)
         self.channels = Channels(x_channels or 0)
-        self.standardize = Standardize(len(self._summary_names()), min_scale=1e-2)
-        width = len(self.node_names) + (X_STEPS + 1) * self.channels.out_channels
+        self.standardize = EmbeddingScale(len(self._summary_names()))
+        width = len(self.coder_input_names())
         self.lista = LISTA(width, self.num_atoms, alpha=self.alpha, num_layers=self.num_layers)
 
-    def _landed_names(self, steps: Iterable[int]) -> list[str]:
-        return [name + f"_after_{t}" * (t > 0) for t in steps for name in self.channels.names()]
+    def _step_names(self) -> list[str]:
+        """Where ``x`` is read: at the node, and after each step in each direction."""
+        return ["", *self._in_each_direction([f"_after_{t}" for t in range(1, X_STEPS + 1)])]
+
+    def _pooled_steps(self) -> list[int]:
+        against = [X_STEPS + t for t in X_POOLED_STEPS if t and self.walks_both_ways]
+        return [*X_POOLED_STEPS, *against]
+
+    def _landed_names(self, steps: list[int]) -> list[str]:
+        suffixes = self._step_names()
+        return [name + suffixes[t] for t in steps for name in self.channels.names()]
 
     def _summary_names(self) -> list[str]:
-        x, landed = self.channels.names(), self._landed_names(X_POOLED_STEPS)
+        x, landed = self.channels.names(), self._landed_names(self._pooled_steps())
         return [
             *GRAPH_NAMES,
-            *(f"{kind}_{name}" for kind in ("mean", "std", *QUANTILES) for name in self.node_names),
+            *(f"{kind}_{name}" for kind in POOLS for name in self.node_names),
             *(OUTLIER_NAMES if self.outliers else ()),
             *(f"sum_{name}" for name in x),
             *(f"{kind}_{name}" for kind in ("mean", "std", "min", "max") for name in landed),
         ]
 
     def _walk(self, graph: Graph, sample: NodeSample | None) -> Measurements:
-        nodes, weight = sample or (None, None)
-        ptr = graph.ptr if sample is None else sample.ptr(graph)
-        rows = node_profiles(graph, self.walk_length, nodes)
-        summary = [
-            graph_profiles(graph),
-            mean_pool(rows, ptr, weight),
-            std_pool(rows, ptr, weight),
-            quantile_pool(rows, ptr, list(QUANTILES.values()), weight).flatten(1),
-        ]
+        nodes = torch.arange(graph.num_nodes, device=graph.device)
+        nodes = nodes if sample is None else sample.nodes
+        owner = graph.batch[nodes]
+        rows, summary = self._structure(graph, sample)
+        if graph.directed and not self.against_arrows and (mutual := _is_undirected(graph)).any():
+            plain_rows, plain_summary = self._structure(as_graph(graph, directed=False), sample)
+            rows = torch.where(mutual[owner, None], plain_rows, rows)
+            summary = torch.where(mutual[:, None], plain_summary, summary)
+        measured = self.measured(graph, rows, summary, sample=sample)
+        if not self.use_x or (graph.x is None and graph.num_nodes):
+            return measured
+        # x is spread only once its fitted scales and names have made it a few channels.
+        return replace(measured, graph=graph, starts=nodes - graph.ptr[owner])
+
+    def _structure(self, graph: Graph, sample: NodeSample | None) -> tuple[Tensor, Tensor]:
+        """A row for each start, and one for each graph."""
+        rows, pooled = zip(
+            *(self._profile(g, sample) for g in self._directions(graph)), strict=True
+        )
+        summary = [graph_profiles(graph), torch.cat(pooled, 2).flatten(1)]
         if self.outliers:
-            summary.append(outlier_profiles(graph, sample))
-        if self.keeps and graph.x is not None:
-            landed = landings(graph, graph.x.to(graph.dtype), X_STEPS)
-            rows = torch.cat([rows, *(x if nodes is None else x[nodes] for x in landed)], 1)
-        return self.measured(graph, rows, torch.cat(summary, 1), sample=sample)
+            edges = as_graph(graph, directed=False, keep=()) if self.walks_both_ways else graph
+            summary.append(outlier_profiles(edges, sample))
+        return torch.cat(rows, 1), torch.cat(summary, 1)
 
-    def _landed(self, rows: Tensor) -> Tensor:
-        """``[N, X_STEPS + 1, x_channels]``, the columns that follow a node's structure."""
-        expected, landed = self.x_channels or 0, rows[:, len(self.node_names) :]
-        if expected and len(rows) and (found := landed.shape[1] // (X_STEPS + 1)) != expected:
-            raise ValueError(f"this WalkProfile expects x with {expected} columns, got {found}")
-        return landed[:, : expected * (X_STEPS + 1)].reshape(len(rows), X_STEPS + 1, expected)
+    def _profile(self, graph: Graph, sample: NodeSample | None) -> tuple[Tensor, Tensor]:
+        """One direction's rows ``[N, F]``, and their distribution ``[G, len(POOLS), F]``."""
+        rows = node_profiles(graph, self.walk_length, None if sample is None else sample.nodes)
+        if sample is None:
+            pooled = _distribution(rows, graph.ptr)
+        else:
+            pooled = _distribution(rows, sample.ptr(graph), sample.weight)
+            columns = graph.ptr.new_tensor([self.node_names.index(name) for name in DEGREE_NAMES])
+            pooled = pooled.index_copy(2, columns, _distribution(degree_profiles(graph), graph.ptr))
+        if not self.walks_both_ways:
+            return rows, pooled
+        # A sink counts as of degree 1, and would otherwise look like a link in a chain.
+        way_out = (graph.degree > 0).to(graph.dtype)[:, None]
+        rows = torch.cat([rows, way_out if sample is None else way_out[sample.nodes]], 1)
+        return rows, torch.cat([pooled, _distribution(way_out, graph.ptr)], 2)
 
-    def _summary(self, measured: Measurements) -> Tensor:
+    def _rows_and_summary(self, measured: Measurements) -> tuple[Tensor, Tensor]:
+        """The measured rows and summaries, with the columns that come from ``x``."""
+        graph, rows = measured.graph, measured.nodes
         if not self.x_channels:
-            return measured.graphs
-        x, ptr = self.channels(self._landed(measured.nodes)), measured.ptr
-        total = sum_pool(x[:, 0], ptr, measured.weights).asinh()
-        x = x[:, X_POOLED_STEPS].flatten(1)
-        pooled = [pool(x, ptr, measured.weights) for pool in (mean_pool, std_pool)]
-        pooled += [-max_pool(-x, ptr), max_pool(x, ptr)]
-        return torch.cat([measured.graphs, total, *pooled], 1)
+            if graph is not None and graph.x is not None:
+                warnings.warn(IGNORED_X, stacklevel=1)
+            return rows, measured.graphs
+        if len(rows) == 0:
+            added = len(self.standardize.mean) - measured.graphs.shape[1]
+            return rows.new_zeros(0, self.lista.in_channels), pad(measured.graphs, (0, added))
+        if graph is None or measured.starts is None:
+            raise ValueError(f"this WalkProfile expects x with {self.x_channels} columns, got 0")
+        x = self.channels(self.x_columns(graph)).to(rows.dtype)
+        steps = [x, *(t for g in self._directions(graph) for t in landings(g, x, X_STEPS)[1:])]
+        starts = measured.starts + graph.ptr[:-1].repeat_interleave(measured.sizes)
+        rows = torch.cat([rows, *(step[starts] for step in steps)], 1)
+        landed, ptr = torch.cat([steps[t] for t in self._pooled_steps()], 1), graph.ptr
+        pooled = [sum_pool(x, ptr).asinh(), mean_pool(landed, ptr), std_pool(landed, ptr)]
+        pooled += [-max_pool(-landed, ptr), max_pool(landed, ptr)]
+        return rows, torch.cat([measured.graphs, *pooled], 1)
+
+    def _rows(self, measured: Measurements) -> Tensor:
+        return self._rows_and_summary(measured)[0]
+
+    def _centred_x(self, rows: Tensor) -> Tensor:
+        return rows[:, len(self.node_names) :] - self.channels.mean.repeat(len(self._step_names()))
 
     def _condition(self, rows: Tensor) -> Tensor:
         structure = self.whiten(rows[:, : len(self.node_names)])
         if self.x_channels:
-            x = (self.channels(self._landed(rows)) - self.channels.mean).flatten(1)
-            structure = torch.cat([STRUCTURE_WEIGHT * structure, x / self.x_norm], 1)
+            x = self._centred_x(rows) / self.x_norm
+            structure = torch.cat([STRUCTURE_WEIGHT * structure, x], 1)
         return structure * rows.any(1, keepdim=True)
 
     def _readout(self, measured: Measurements) -> Tensor:
-        codes, ptr = self.lista(self._condition(measured.nodes)), measured.ptr
+        rows, summary = self._rows_and_summary(measured)
+        codes, ptr = self.lista(self._condition(rows)), measured.ptr
         sides = codes.relu(), (-codes).relu()
         pooled = [sum_pool(side, ptr, measured.weights).log1p() for side in sides]
         pooled += [max_pool(codes, ptr), -max_pool(-codes, ptr)]
-        return torch.cat([self.standardize(self._summary(measured)), *pooled], 1)
+        return torch.cat([self.standardize(summary), *pooled], 1)
+
+    def _fit(self, sample: Measurements, generator: torch.Generator) -> None:
+        graph = sample.graph
+        x = None if graph is None else graph.x
+        self.size_for(0 if x is None else x.shape[1])
+        if self.x_channels and x is not None:
+            check_width("x", x.shape[1], self.x_channels)
+            self.x_columns.fit([graph])
+            self.channels.fit(x)
+        super()._fit(sample, generator)
 
     def _fit_scales(self, rows: Tensor, sample: Measurements) -> None:
-        width = len(self.node_names)
-        self.size_for((rows.shape[1] - width) // (X_STEPS + 1))
-        self.whiten.fit(rows[:, :width])
+        self.whiten.fit(rows[:, : len(self.node_names)])
         if self.x_channels:
-            self.channels.fit(self._landed(rows)[:, 0])
-            centred = self.channels(self._landed(rows)) - self.channels.mean
-            self.x_norm.fill_(centred.flatten(1).norm(dim=1).mean().clamp(min=1))
-        self.standardize.fit(self._summary(sample))
+            self.x_norm.fill_(self._centred_x(rows).norm(dim=1).mean().clamp(min=1))
+        floors = [FLOORS.get(name.partition("_")[0], 0) for name in self._summary_names()]
+        self.standardize.fit(self._rows_and_summary(sample)[1], rows.new_tensor(floors))
+
+
+def _distribution(rows: Tensor, ptr: Tensor, weight: Tensor | None = None) -> Tensor:
+    """``[N, F] -> [G, len(POOLS), F]``."""
+    moments = torch.stack([mean_pool(rows, ptr, weight), std_pool(rows, ptr, weight)], 1)
+    return torch.cat([moments, quantile_pool(rows, ptr, list(QUANTILES.values()), weight)], 1)
+
+
+def _is_undirected(graph: Graph) -> Tensor:
+    """``[G]``: whether a graph has no weights, and all its arrows are mutual."""
+    turned = graph.reversed()
+    differs = (turned.row != graph.row) | (turned.col != graph.col) | (graph.weight != 1)
+    return sum_by(differs.long(), graph.batch[graph.row], graph.num_graphs) == 0

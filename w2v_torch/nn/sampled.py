@@ -32,12 +32,13 @@ class SamplingEncoder(Encoder):
     def __init__(
         self,
         directed: bool,
+        against_arrows: bool,
         weight: str | None,
         exact_nodes: int | None,
         num_starts: int,
         sample_seed: int,
     ) -> None:
-        super().__init__(directed, weight)
+        super().__init__(directed, weight, against_arrows)
         check_sampling(exact_nodes, num_starts, sample_seed)
         self.exact_nodes, self.num_starts, self.sample_seed = exact_nodes, num_starts, sample_seed
 

@@ -1,13 +1,14 @@
 """Modules that learn where walks start and which edges they prefer."""
 
 from dataclasses import replace
-from typing import Self, Unpack, cast
+from typing import Self, Unpack
 
 import torch
 from torch import Tensor, nn
 
-from .._checks import check_count, check_width
+from .._checks import check_count
 from ..graph import Graph, GraphLike, GraphOptions
+from .columns import WalkColumns
 from .config import Configured
 from .encoder import Encoder, is_measured
 from .measurements import Measurements
@@ -25,11 +26,12 @@ class LearnedStart(Configured):
     def __init__(self, x_channels: int = 0, hidden_channels: int = 16) -> None:
         super().__init__()
         self.x_channels, self.hidden_channels = x_channels, hidden_channels
+        self.x_columns = WalkColumns("x", x_channels)
         self.score = _scorer(x_channels + 1, hidden_channels)
 
     def forward(self, graph: Graph) -> Tensor:
         """Positive scores ``[N]``."""
-        return _positive(self.score, _node_inputs(graph, self.x_channels))
+        return _positive(self.score, _node_inputs(graph, self.x_columns))
 
 
 class Reweighted(Encoder):
@@ -54,11 +56,17 @@ class Reweighted(Encoder):
             raise ValueError("the encoder has weight=None, so it would ignore the learned weights")
         self.encoder, self.hidden_channels = encoder, hidden_channels
         self.x_channels, self.edge_channels = x_channels, edge_channels
+        self.x_columns = WalkColumns("x", x_channels)
+        self.edge_columns = WalkColumns("edge_attr", edge_channels)
         self.score = _scorer(2 * (x_channels + 1) + edge_channels, hidden_channels)
 
     @property
     def is_fitted(self) -> bool:
         return self.encoder.is_fitted
+
+    @property
+    def walks_both_ways(self) -> bool:
+        return self.encoder.walks_both_ways
 
     @property
     def keeps(self) -> tuple[str, ...]:
@@ -86,6 +94,7 @@ class Reweighted(Encoder):
         self.encoder.check_fitted()
 
     def fit(self, graphs: GraphLike, *, seed: int = 0) -> Self:
+        self.name_columns(graphs := self.as_sequence(graphs))
         with torch.no_grad():
             sample = self.sample(graphs, torch.Generator().manual_seed(seed))
         self.encoder.fit(sample.parts[0], seed=seed)
@@ -94,13 +103,10 @@ class Reweighted(Encoder):
     def reweight(self, graph: GraphLike, **options: Unpack[GraphOptions]) -> Graph:
         """The graph that the encoder sees; read its ``row``, ``col`` and ``weight``."""
         batch = self.convert(graph, **options)
-        nodes = _node_inputs(batch, self.x_channels)
+        nodes = _node_inputs(batch, self.x_columns)
         source, target = nodes.index_select(0, batch.row), nodes.index_select(0, batch.col)
         inputs = [source, target] if batch.directed else [source + target, source * target]
-        if self.edge_channels:
-            inputs.append(
-                _checked(batch.edge_attr, "edge_attr", len(source), self.edge_channels, batch)
-            )
+        inputs.append(_read(self.edge_columns, batch, len(source)))
         return replace(batch, weight=batch.weight * _positive(self.score, torch.cat(inputs, 1)))
 
     def node_features(self, graph: GraphLike, **options: Unpack[GraphOptions]) -> Tensor:
@@ -128,15 +134,11 @@ def _positive(score: nn.Sequential, inputs: Tensor) -> Tensor:
     return (LOG_RANGE * (logits / LOG_RANGE).tanh()).exp()
 
 
-def _node_inputs(graph: Graph, channels: int) -> Tensor:
-    degree = graph.degree.log1p()[:, None]
-    if channels == 0:
-        return degree
-    return torch.cat([degree, _checked(graph.x, "x", graph.num_nodes, channels, graph)], 1)
+def _node_inputs(graph: Graph, columns: WalkColumns) -> Tensor:
+    return torch.cat([graph.degree.log1p()[:, None], _read(columns, graph, graph.num_nodes)], 1)
 
 
-def _checked(features: Tensor | None, name: str, rows: int, channels: int, graph: Graph) -> Tensor:
-    if rows == 0:
-        return graph.weight.new_zeros(0, channels)
-    check_width(name, None if features is None else features.shape[1], channels)
-    return cast(Tensor, features).to(graph.dtype)
+def _read(columns: WalkColumns, graph: Graph, rows: int) -> Tensor:
+    if rows == 0 or columns.width == 0:
+        return graph.weight.new_zeros(rows, columns.width)
+    return columns(graph).to(graph.dtype)

@@ -1,6 +1,7 @@
 """Walk2Vec: distances along a few invariant walks, side by side."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Self
 
 import torch
@@ -10,13 +11,13 @@ from .._checks import check_choice, check_count
 from ..functional import degree_starts, node_walk_features, start_distribution
 from ..functional.distances import MetricName, check_walk, pair_names, vector_walk_features
 from ..functional.pooling import mean_pool
-from ..functional.scaling import log_distances, noise_floor
+from ..functional.scaling import has_moved, log_distances, noise_floor
 from ..functional.starts import DEGREE_STARTS, DISTRIBUTIONS, Start
 from ..graph import Graph
 from ..graph.segments import boundaries
 from .measurements import Measurements
 from .sampled import EXACT_NODES, NUM_STARTS, SamplingEncoder
-from .scalers import Standardize
+from .scalers import EmbeddingScale
 
 
 class Walk2Vec(SamplingEncoder):
@@ -36,6 +37,7 @@ class Walk2Vec(SamplingEncoder):
     """
 
     measure_params = ("walk_length", "starts", "metric", "max_ties", "rescale")
+    at_rest: Tensor
 
     def __init__(
         self,
@@ -46,12 +48,13 @@ class Walk2Vec(SamplingEncoder):
         max_ties: int | None = 100,
         rescale: bool = True,
         directed: bool = False,
+        against_arrows: bool = True,
         weight: str | None = "weight",
         exact_nodes: int | None = EXACT_NODES,
         num_starts: int = NUM_STARTS,
         sample_seed: int = 0,
     ) -> None:
-        super().__init__(directed, weight, exact_nodes, num_starts, sample_seed)
+        super().__init__(directed, against_arrows, weight, exact_nodes, num_starts, sample_seed)
         check_walk(walk_length, metric)
         self.starts = (starts,) if isinstance(starts, str) or callable(starts) else tuple(starts)
         check_count("the number of starts", len(self.starts))
@@ -61,7 +64,8 @@ class Walk2Vec(SamplingEncoder):
         self.walk_length, self.metric = walk_length, metric
         self.max_ties, self.rescale = max_ties, rescale
         self.learned_starts = nn.ModuleList(s for s in self.starts if isinstance(s, nn.Module))
-        self.standardize = Standardize(self.out_channels, min_scale=1e-2)
+        self.standardize = EmbeddingScale(self.out_channels)
+        self.register_buffer("at_rest", torch.zeros(self.out_channels))
 
     @classmethod
     def paper(cls, walk_length: int = 15) -> Self:
@@ -70,7 +74,8 @@ class Walk2Vec(SamplingEncoder):
 
     def feature_names(self) -> list[str]:
         labels = [s if isinstance(s, str) else f"start{k}" for k, s in enumerate(self.starts)]
-        return [f"{label}_{pair}" for label in labels for pair in pair_names(self.walk_length)]
+        pairs = pair_names(self.walk_length)
+        return self._in_each_direction([f"{label}_{pair}" for label in labels for pair in pairs])
 
     @property
     def has_fixed_walks(self) -> bool:
@@ -84,6 +89,12 @@ class Walk2Vec(SamplingEncoder):
         return list(self.learned_starts.parameters())
 
     def _measure(self, graph: Graph) -> Measurements:
+        if graph.x is not None and graph.x.dtype != graph.dtype:  # as start functions expect it
+            graph = replace(graph, x=graph.x.to(graph.dtype))
+        distances = [self._distances(direction) for direction in self._directions(graph)]
+        return self.measured(graph, graphs=torch.cat(distances, 1))
+
+    def _distances(self, graph: Graph) -> Tensor:
         tied = degree_starts(graph, max_ties=self.max_ties)
         # The walks from the least degree also set the noise floor, so they are always made.
         tied &= tied.new_tensor([s in self.starts or s == "min_degree" for s in DEGREE_STARTS])
@@ -111,11 +122,26 @@ class Walk2Vec(SamplingEncoder):
         if self.rescale:
             floor = noise_floor(walks, boundaries(owner, graph.num_graphs))
             features = log_distances(features, floor[:, None])
-        return self.measured(graph, graphs=features.flatten(1))
+        return features.flatten(1)
 
     def _readout(self, measured: Measurements) -> Tensor:
-        return self.standardize(measured.graphs)
+        features = measured.graphs
+        return self.standardize(features + self.at_rest * ~self._has_moved(features))
 
     def _fit(self, sample: Measurements, generator: torch.Generator) -> None:
-        if self.rescale:
-            self.standardize.fit(sample.graphs)
+        if not self.rescale:
+            return
+        # A walk that cannot move, such as an isolated node's, has zeros in place of logarithms.
+        # They would lie hundreds of spreads away, so they are put one spread below the rest.
+        features, moved = sample.graphs.double(), self._has_moved(sample.graphs)
+        count = moved.sum(0).clamp(min=1)
+        mean = features.sum(0) / count
+        spread = (((features - mean) * moved).square().sum(0) / count).sqrt()
+        self.at_rest.copy_(mean - spread)
+        self.standardize.fit(features + self.at_rest * ~moved)
+
+    def _has_moved(self, features: Tensor) -> Tensor:
+        """For each entry of ``features [G, F]``, whether the walk that it belongs to moved."""
+        pairs = self.walk_length * (self.walk_length + 1) // 2
+        walks = features.unflatten(1, (features.shape[1] // pairs, pairs))
+        return has_moved(walks).expand_as(walks).flatten(1)

@@ -1,9 +1,9 @@
 """Walk2Vec-SC: sparse codes of every node's walk, pooled."""
 
-from dataclasses import replace
 from functools import partial
 from typing import Literal, Self
 
+import torch
 from torch import Tensor
 
 from .._checks import check_choice, check_number
@@ -11,13 +11,13 @@ from ..functional import node_walk_features
 from ..functional.distances import MetricName, check_walk, pair_names
 from ..functional.sampling import NodeSample
 from ..functional.scaling import has_moved, log_distances, noise_floor
-from ..graph import Graph
+from ..graph import Graph, GraphLike
 from .coder import SparseCoder
 from .lista import LISTA
 from .measurements import Measurements
 from .pooling import Pool, Pooling
 from .sampled import EXACT_NODES, NUM_STARTS
-from .scalers import Whiten
+from .scalers import MAX_WHITENED, Whiten
 
 
 class Walk2VecSC(SparseCoder):
@@ -51,19 +51,20 @@ class Walk2VecSC(SparseCoder):
         rescale: bool = True,
         ridge: float = 1e-4,
         directed: bool = False,
+        against_arrows: bool = True,
         weight: str | None = "weight",
         exact_nodes: int | None = EXACT_NODES,
         num_starts: int = NUM_STARTS,
         sample_seed: int = 0,
     ) -> None:
-        super().__init__(directed, weight, exact_nodes, num_starts, sample_seed)
+        super().__init__(directed, against_arrows, weight, exact_nodes, num_starts, sample_seed)
         check_walk(walk_length, metric)
         check_choice("start", start, ("node", "ego"))
         check_number("ridge", ridge, 1e-12)
         self.walk_length, self.start, self.metric = walk_length, start, metric
         self.num_atoms, self.alpha, self.num_layers = num_atoms, alpha, num_layers
         self.pooling, self.rescale, self.ridge = pooling, rescale, ridge
-        width = len(pair_names(walk_length))
+        width = len(self.coder_input_names())
         self.whiten = Whiten(width, ridge)
         self.lista = LISTA(width, num_atoms, alpha=alpha, num_layers=num_layers)
         self.pool = Pool(pooling, [f"atom{k}" for k in range(num_atoms)])
@@ -77,12 +78,24 @@ class Walk2VecSC(SparseCoder):
         return list(self.pool.names)
 
     def coder_input_names(self) -> list[str]:
-        return pair_names(self.walk_length)
+        return self._in_each_direction(pair_names(self.walk_length))
+
+    def fit(self, graphs: GraphLike, *, seed: int = 0) -> Self:
+        if self.rescale and (width := self.lista.in_channels) > MAX_WHITENED:
+            raise ValueError(
+                f"walk_length={self.walk_length} gives {width:,} distances for each node, and at "
+                f"most {MAX_WHITENED:,} can be whitened: lower it, or pass rescale=False"
+            )
+        return super().fit(graphs, seed=seed)
 
     def _draw_starts(self, graph: Graph, among: Tensor | None = None) -> NodeSample | None:
         return super()._draw_starts(graph, among) if self.pool.takes_weights else None
 
     def _walk(self, graph: Graph, sample: NodeSample | None) -> Measurements:
+        rows = [self._distances(direction, sample) for direction in self._directions(graph)]
+        return self.measured(graph, torch.cat(rows, 1), sample=sample)
+
+    def _distances(self, graph: Graph, sample: NodeSample | None) -> Tensor:
         walk = partial(
             node_walk_features, graph, self.walk_length, start=self.start, metric=self.metric
         )
@@ -90,12 +103,11 @@ class Walk2VecSC(SparseCoder):
             rows = graph.remember(("distances", self.walk_length, self.start, self.metric), walk)
         else:
             rows = walk(nodes=sample.nodes)
-        measured = self.measured(graph, rows, sample=sample)
         if not self.rescale:
-            return measured
-        floor = noise_floor(rows, measured.ptr, measured.weights)
-        floor = floor.repeat_interleave(measured.sizes, 0, output_size=len(rows))
-        return replace(measured, nodes=log_distances(rows, floor))
+            return rows
+        ptr, weight = (graph.ptr, None) if sample is None else (sample.ptr(graph), sample.weight)
+        floor = noise_floor(rows, ptr, weight)
+        return log_distances(rows, floor.repeat_interleave(ptr.diff(), 0, output_size=len(rows)))
 
     def _condition(self, rows: Tensor) -> Tensor:
         return self.whiten(rows) * has_moved(rows)

@@ -1,0 +1,43 @@
+"""Brings what earlier format versions saved up to the current one.
+
+An encoder calls :func:`migrate_encoder` whenever it loads a state, so a model file, a checkpoint
+and a ``state_dict()`` inside someone's own module all take this one route.
+
+- Version 2 added ``WalkProfile``'s outlier columns.
+- Version 3 walks against the arrows too, takes an offset from ``x``, and gives ``Walk2Vec`` a
+  fitted value for walks that cannot move.
+"""
+
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from ..functional.outliers import OUTLIER_NAMES
+
+
+def migrate_encoder(encoder: Any, state: dict[str, Tensor], prefix: str) -> None:
+    """Change ``encoder`` and its entries of ``state``, so that it gives what it gave when saved."""
+    if prefix + "fitted" not in state:
+        return
+    # Later states say so too, since a run that began in version 2 may be resumed many times.
+    against_arrows = bool(state.pop(prefix + "against_arrows", False))
+    if encoder.directed and encoder.against_arrows != against_arrows:
+        _reconfigure(encoder, against_arrows=against_arrows)
+    if prefix + "channels.matrix" in state:  # a WalkProfile
+        x_channels = len(state[prefix + "channels.matrix"])
+        state.setdefault(prefix + "channels.offset", torch.zeros(2, x_channels))
+        lacking = len(encoder.standardize.mean) - len(state[prefix + "standardize.mean"])
+        if encoder.outliers and lacking == len(OUTLIER_NAMES):
+            _reconfigure(encoder, outliers=False)
+    elif hasattr(encoder, "at_rest"):  # a Walk2Vec
+        state.setdefault(prefix + "at_rest", torch.zeros_like(encoder.at_rest))
+
+
+def _reconfigure(encoder: Any, **settings: Any) -> None:
+    """``set_params``, but keeping the device, the precision, the mode and what is frozen."""
+    like, training = encoder.fitted, encoder.training
+    trainable = {name: value.requires_grad for name, value in encoder.named_parameters()}
+    encoder.set_params(**settings).to(like).train(training)
+    for name, value in encoder.named_parameters():
+        value.requires_grad_(trainable[name])
