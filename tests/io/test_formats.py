@@ -72,6 +72,94 @@ def test_graph6_holds_many_graphs(tmp_path):
 
 
 BANNER = "%%MatrixMarket matrix coordinate real general\n"
+SYMMETRIC = BANNER.replace("general", "symmetric")
+
+
+def gml(edges, extra=""):
+    return f"graph [ {extra}\nnode [ id 1 ] node [ id 2 ]\n{edges} ]"
+
+
+def graphml(graphs, keys=""):
+    keys += '<key id="w" for="edge" attr.name="weight" attr.type="double"><default/></key>'
+    return f'<graphml xmlns="http://graphml.graphdrawing.org/xmlns">{keys}{graphs}</graphml>'
+
+
+def pair(direction="directed", weight="150", extra=""):
+    edge = f'<edge source="a" target="b" {extra}><data key="w">{weight}</data></edge>'
+    nodes = '<node id="a"><data key="f"> true </data></node><node id="b"/>'
+    return f'<graph edgedefault="{direction}">{nodes}{edge}</graph>'
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        BANNER + "2 2 1\n1 2 1.5D+02\n",
+        BANNER + "% a title\n% 2 2 1\n1 2 150\n",
+        BANNER + "% 2 2 1\n2 2 1 % rows, columns, entries\n\n1 2 150",
+        "%%MatrixMarket matrix array real general\n2 2\n0\n0.0\n150\n0\n",
+        gml("edge [ source 1 target 2 weight 15e+01 ]", "directed 1"),
+        gml('edge [ source 1 target 2 weight 150 score Inf note "a ]\n\nb" ]', "directed 1"),
+        gml("edge [ source 1 target 2 value 150.0 directed 1 ] # one\n", "Creator Gephi"),
+        graphml(pair(weight=" 150 "), '<key id="f" for="node" attr.type="boolean"/>'),
+        graphml(pair("undirected", extra='directed="true"')),
+        "*Partition p\n*Vertices 2\n1\n2\n*Network n\n*Vertices 2\n*Arcs\n1 2 150\n",
+        "*Vertices 2\n*Arcs\n1 2 150\n*Vector v\n*Vertices 2\n0.5\n0.1\n",
+        "*Network n\n*Description a test\nof two lines\n*Vertices 2\n*Arcs\n1: 1 2 150\n",
+        '*Vertices 2\n*Matrix :1 "likes"\n0 150\n0 0\n',
+    ],
+)
+def test_spellings_of_one_arc(tmp_path, content):
+    (tmp_path / "g").write_text(content)
+    assert matrix(tmp_path / "g", directed=True).tolist() == [[0, 150], [0, 0]]
+
+
+@pytest.mark.parametrize("directed", [False, True])
+@pytest.mark.parametrize(
+    "content",
+    [
+        SYMMETRIC + "2 2 1\n2 1 150\n",
+        SYMMETRIC + "2 2 2\n2 1 150\n1 2 150\n",
+        "%%MatrixMarket matrix array real symmetric\n2 2\n0\n150\n0\n",
+        gml("edge [ source 1 target 2 weight 100 ] edge [ source 2 target 1 weight 50 ]"),
+        graphml(pair("undirected")),
+        graphml(pair(extra='directed="false"')),
+        "*Vertices 2\n*Edges\n1 2 100\n2 1 50\n",
+        "*Vertices 2 1\n*Matrix\n150\n",
+    ],
+)
+def test_spellings_of_one_edge(tmp_path, content, directed):
+    (tmp_path / "g").write_text(content)
+    assert matrix(tmp_path / "g", directed=directed).tolist() == [[0, 150], [150, 0]]
+
+
+def test_pajek_matrix_of_two_modes(tmp_path):
+    (tmp_path / "g.net").write_text("*Vertices 5 2\n*Matrix\n1 0 2\n0 3 0\n")
+    expected = np.zeros((5, 5))
+    expected[:2, 2:] = [[1, 0, 2], [0, 3, 0]]
+    np.testing.assert_array_equal(matrix(tmp_path / "g.net"), expected + expected.T)
+
+
+def test_graphml_with_a_graph_in_a_node(tmp_path):
+    outer = f'<node id="c"/><node id="group">{pair()}</node><edge source="c" target="a"/>'
+    (tmp_path / "g").write_text(graphml(f'<graph edgedefault="directed">{outer}</graph>'))
+    assert read_graphs(tmp_path / "g")[0].node_names == ["c", "group", "a", "b"]
+    found = matrix(tmp_path / "g", directed=True)
+    assert (found[0, 2], found[2, 3], found.sum()) == (1, 150, 151)
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        graphml(pair(weight="1") + pair(weight="2")),
+        "\n".join(gml(f"edge [ source 1 target 2 weight {weight} ]") for weight in (1, 2)),
+        "".join(f"*Network n\n*Vertices 2\n*Edges\n1 2 {weight}\n" for weight in (1, 2)),
+    ],
+)
+def test_every_graph_of_a_file_is_read_and_named(tmp_path, content):
+    (tmp_path / "g").write_text(content)
+    graphs = read_graphs(tmp_path / "g")
+    assert graphs.names == ["g:0", "g:1"]
+    assert [graph.edge_weight.tolist() for graph in graphs] == [[1, 1], [2, 2]]
 
 
 @pytest.mark.parametrize(
@@ -84,6 +172,28 @@ BANNER = "%%MatrixMarket matrix coordinate real general\n"
         ("g.net", "*Vertices 1000000000000\n", "past the limit"),
         ("g.net", "*Vertices 2\n*Edges\n1 3\n", "line 3: vertex '3'"),
         ("g.net", "*Vertices 2\n*Edges\n1\n", "line 3: it is incomplete"),
+        ("g.mtx", BANNER + "2 2 1\n1 2 1\n2 1 1\n", "too long"),
+        ("g.mtx", BANNER + "2 2 1\n1 2 1,5\n", "line 3: the weight '1,5'"),
+        ("g.mtx", BANNER + "2 2 1\n0 1 1\n", "line 3: .*from 1 to 2"),
+        ("g.mtx", BANNER + f"2 2 1\n1 {10**20} 1\n", "line 3 "),
+        ("g.mtx", BANNER.replace("real", "integer") + f"2 2 1\n1 2 {10**20}\n", "line 3: .*64"),
+        ("g.mtx", BANNER.replace("real", "pattern") + "2 2 1\n1 2 7\n", "line 3 .*--weight none"),
+        ("g.mtx", BANNER, "size line"),
+        ("g.net", "*Vertices 2\n*Edges\n1 2 NaN\n", "line 3: the weight 'NaN'"),
+        ("g.net", "*Vertices 4\n*Edges\n1 2 3 4\n", "line 3 holds several numbers"),
+        ("g.net", "*Vertices 2\n*Edges 2\n1 2\n", "line 2 declares 2 links"),
+        ("g.net", "*Vertices 2\n*Matrix\n0 1\n", "line 2: .*not 2 x 2"),
+        ("g.net", "*Vertices 2\n1 a\n2 b\n1 2\n", "line 4 lists vertex 1 again"),
+        ("g.net", "*Partition p\n*Vertices 2\n1\n2\n", "no graphs"),
+        ("g.gml", gml("edge [ source 1 target 3 ]"), "line 3: .*'3', which is not a node"),
+        ("g.gml", gml("edge [ source 1 target 2 weight NaN ]"), "line 3: the weight 'NaN'"),
+        ("g.gml", gml("edge [ source 1 target 2 weight 1 5 ]"), "line 3 is not a GML key"),
+        ("g.gml", gml("") + " edge [ source 1 target 2 ]", "line 3: .*outside any graph"),
+        ("g.gml", gml("node [ id 1 ]"), "line 3: .*repeated"),
+        ("g.graphml", graphml(pair(weight="NaN")), "edge 1: the weight 'NaN'"),
+        ("g.graphml", graphml('<graph parse.nodes="2"><node id="a"/></graph>'), "declares 2"),
+        ("g.graphml", graphml("<graph><hyperedge/></graph>"), "hyperedge"),
+        ("g.g6", ":Fa@x^\n", "seems to be sparse6"),
         ("g.g6", "IheA@GUAo\nIheA\n", "line 2"),
         ("g.graphml", '<?xml version="1.0"?><!DOCTYPE a [<!ENTITY b "c">]><graphml/>', "entities"),
     ],

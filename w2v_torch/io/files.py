@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+import numpy as np
 import torch
 from torch_geometric.data import Data
 
@@ -11,11 +12,13 @@ from .formats import parse
 from .parsed import Parsed, ReadOptions
 from .text import read_text
 
+SINGLE_RANGE = (1e-18, 1e18)  # float32 holds the product of any two such weights
+
 
 def read_files(paths: list[Path], options: ReadOptions) -> GraphList:
     graphs, names = [], []
     notes: dict[str, None] = {}
-    stored = 0
+    stored = zeros = 0
     for path in paths:
         if not path.is_file():
             raise FileNotFoundError(f"there is no file {path}")
@@ -26,31 +29,56 @@ def read_files(paths: list[Path], options: ReadOptions) -> GraphList:
             raise ValueError(f"{path}: {error}") from None
         for position, parsed in enumerate(found):
             names.append(path.name if len(found) == 1 else f"{path.name}:{position}")
-            stored += parsed.edges.shape[1]
+            weight = _links(parsed, options.directed)[1]
+            stored += len(weight)
+            zeros += int((weight == 0).sum())
             notes |= dict.fromkeys(parsed.notes + ["unweighted"] * (parsed.weight is None))
-    return GraphList(graphs, names, "; ".join([_count(graphs, stored, options.directed), *notes]))
+    _align_weights(graphs)
+    counts = _count(graphs, stored, zeros, options.directed)
+    return GraphList(graphs, names, "; ".join([counts, *notes]))
+
+
+def _links(parsed: Parsed, mirror: bool) -> tuple[np.ndarray, np.ndarray]:
+    """Edges ``[2, E]`` and weights, with ``mirror`` also the way back along undirected edges."""
+    edges = parsed.edges
+    weight = np.ones(edges.shape[1]) if parsed.weight is None else parsed.weight
+    if not mirror or (parsed.two_way is None and not parsed.symmetric):
+        return edges, weight
+    back = (edges[0] != edges[1]) & (True if parsed.two_way is None else parsed.two_way)
+    return np.hstack([edges, edges[::-1, back]]), np.hstack([weight, weight[back]])
 
 
 def _to_data(parsed: Parsed, directed: bool) -> Data:
-    weight = None if parsed.weight is None else torch.tensor(parsed.weight, dtype=torch.float32)
-    index = torch.tensor(parsed.edges, dtype=torch.long)
-    if weight is not None and (invalid := ~((weight >= 0) & weight.isfinite())).any():
-        edge = int(invalid.nonzero()[0])
-        raise ValueError(
-            f"edge {edge + 1} has weight {weight[edge]:g}, which is negative or not finite; "
-            "pass --weight none to ignore weights"
-        )
-    directed = directed and not parsed.undirected
-    graph = as_graph(index, edge_weight=weight, num_nodes=parsed.num_nodes, directed=directed)
+    # A symmetric matrix may store an entry twice, whereas two undirected edges are parallel.
+    edges, weight = _links(parsed, mirror=not parsed.symmetric)
+    graph = as_graph(
+        torch.tensor(edges, dtype=torch.long),
+        edge_weight=None if parsed.weight is None else torch.tensor(weight, dtype=torch.float64),
+        num_nodes=parsed.num_nodes,
+        directed=directed and not parsed.symmetric,
+    )
+    if parsed.weight is not None and graph.weight.isinf().any():
+        raise ValueError("its weights add up to more than a float holds; scale them down")
     return Data(
         edge_index=torch.stack([graph.row, graph.col]),
-        edge_weight=None if weight is None else graph.weight,
+        edge_weight=None if parsed.weight is None else graph.weight,
         num_nodes=parsed.num_nodes,
         node_names=parsed.node_names,
     )
 
 
-def _count(graphs: list[Data], stored: int, directed: bool) -> str:
+def _align_weights(graphs: list[Data]) -> None:
+    """PyG batches graphs only if all have weights, of one type: float32 wherever it is safe."""
+    weights = [graph.edge_weight for graph in graphs if graph.edge_weight is not None]
+    if weights:
+        joined = torch.cat(weights)
+        is_safe = torch.equal(joined, joined.clamp(*SINGLE_RANGE))
+        for graph in graphs:
+            weight = torch.ones(graph.num_edges) if graph.edge_weight is None else graph.edge_weight
+            graph.edge_weight = weight.float() if is_safe else weight.double()
+
+
+def _count(graphs: list[Data], stored: int, zeros: int, directed: bool) -> str:
     nodes = sum(graph.num_nodes for graph in graphs)
     loops = sum(int((graph.edge_index[0] == graph.edge_index[1]).sum()) for graph in graphs)
     entries = sum(graph.num_edges for graph in graphs)
@@ -58,5 +86,7 @@ def _count(graphs: list[Data], stored: int, directed: bool) -> str:
     text = f"{len(graphs):,} graphs, " * (len(graphs) != 1)
     text += f"{nodes:,} nodes, {edges:,} {'directed' if directed else 'undirected'} edges"
     text += f" ({loops:,} self-loops)" * (loops > 0)
-    merged = "repeated or zero-weight" if directed else "repeated, reversed or zero-weight"
-    return text + f"; {stored - edges:,} {merged} of {stored:,} merged" * (stored > edges)
+    text += f"; {zeros:,} of weight zero left out" * (zeros > 0)
+    merged = stored - zeros - edges
+    kind = "repeated" if directed else "repeated or reversed"
+    return text + f"; {merged:,} {kind} of {stored:,} merged" * (merged > 0)

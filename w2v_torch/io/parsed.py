@@ -5,6 +5,9 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+MAX_FILE_NODES = 50_000_000
+MAX_UNLISTED_NAMES = 1_000_000  # a few bytes can declare more nodes than is worth naming
+
 
 @dataclass(frozen=True)
 class ReadOptions:
@@ -28,4 +31,15 @@ class Parsed:
     weight: np.ndarray | None = None
     node_names: list[str] | None = None
     notes: list[str] = field(default_factory=list)
-    undirected: bool = False  # whether the file says so
+    symmetric: bool = False  # whether the file says that its matrix is
+    two_way: np.ndarray | None = None  # which of its edges the file marks as undirected
+
+
+def check_declared_nodes(count: int) -> None:
+    if count > MAX_FILE_NODES:
+        raise ValueError(f"it declares {count:,} nodes, past the limit of {MAX_FILE_NODES:,}")
+
+
+def numbered_names(count: int, text: str) -> list[str] | None:
+    """Names for nodes that the file ``text`` counts from 1."""
+    return list(map(str, range(1, count + 1))) if count <= len(text) + MAX_UNLISTED_NAMES else None

@@ -7,7 +7,6 @@ import zlib
 from pathlib import Path
 
 MAX_BYTES = 2**29
-MAX_FILE_NODES = 50_000_000
 
 
 def read_text(path: Path | zipfile.Path, encoding: str = "utf-8") -> str:
@@ -32,8 +31,3 @@ def read_text(path: Path | zipfile.Path, encoding: str = "utf-8") -> str:
         raise ValueError(advice)
     text = unicodedata.normalize("NFC", text.removeprefix("\ufeff"))
     return text.replace("\r\n", "\n").replace("\r", "\n")
-
-
-def check_declared_nodes(count: int) -> None:
-    if count > MAX_FILE_NODES:
-        raise ValueError(f"it declares {count:,} nodes, past the limit of {MAX_FILE_NODES:,}")
