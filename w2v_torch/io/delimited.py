@@ -89,7 +89,8 @@ def _split_rows(body: str, delimiter: str) -> Iterator[tuple[int, Row]]:
 
 
 def _without_blank_columns(rows: list[Row]) -> list[Row]:
-    if all(max(rows, key=len)):
+    widest = max(rows, key=len)
+    if all(widest):
         return rows
     filled = {k for row in rows for k, cell in enumerate(row) if cell}
     return [tuple(cell for k, cell in enumerate(row) if k in filled) for row in rows]
