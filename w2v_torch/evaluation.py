@@ -68,6 +68,9 @@ def cross_validate(
         if counts.max() < folds:
             raise ValueError(f"no class has {folds} graphs, one for each fold; use fewer folds")
         folds = list(StratifiedKFold(folds, shuffle=True, random_state=seed).split(labels, labels))
+    folds = list(folds)
+    if any(np.intersect1d(*(np.arange(len(labels))[part] for part in fold)).size for fold in folds):
+        raise ValueError("a fold tests graphs that it trains on")
     measured = embedder.measure(graphs)
     results = []
     for train, test in tqdm(folds, "Folds", delay=1, disable=not embedder.verbose):

@@ -40,7 +40,7 @@ def test_a_config_trains_and_its_checkpoint_serves_every_command(w2v, name):
     np.testing.assert_allclose(
         np.load("x.npy"), model.encoder(read_graphs("TOY")).detach(), atol=1e-5
     )
-    assert pd.read_csv("p.csv").shape == (20, 3)
+    assert pd.read_csv("p.csv").shape == (20, 4)
 
 
 def test_the_clique_config_on_small_graphs(w2v, tmp_path):

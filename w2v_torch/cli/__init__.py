@@ -32,9 +32,9 @@ def main(argv: Sequence[str] | None = None) -> None:
         with warnings.catch_warnings():
             warnings.showwarning = lambda text, *_: print(f"w2v: warning: {text}", file=sys.stderr)
             if words and words[0] in TRAINING_COMMANDS:
-                from ..training import cli
+                from . import training
 
-                cli.main(argv)
+                training.main(argv)
             else:
                 arguments = parser.parse_args(words)
                 COMMANDS[arguments.command].run(arguments)

@@ -2,6 +2,7 @@
 
 import sys
 from argparse import ArgumentParser, Namespace
+from dataclasses import asdict
 
 from . import options
 
@@ -15,6 +16,8 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def run(arguments: Namespace) -> None:
     from ..io.atomic import check_writable
+    from ..io.models import save_encoder
+    from ..io.record import DataRecord
     from ..io.tables import as_frame, check_table_path, write_table
 
     options.check_distinct(arguments, arguments.output, arguments.save_model)
@@ -22,11 +25,12 @@ def run(arguments: Namespace) -> None:
         check_table_path(arguments.output)
     if arguments.save_model:
         check_writable(arguments.save_model)
-    embedder, graphs = options.embedder_and_input(arguments)
+    embedder, graphs, _ = options.embedder_and_input(arguments)
     values = embedder.fit_transform(graphs)
     columns = list(embedder.get_feature_names_out())
     if arguments.save_model:
-        embedder.save(arguments.save_model)
+        record = DataRecord(reading=asdict(graphs.options), labels=arguments.labels)
+        save_encoder(embedder.encoder_, arguments.save_model, record)
     if arguments.output:
         write_table(arguments.output, values, columns, graphs.names)
         options.say(arguments, f"Wrote {len(values):,} x {len(columns)} to {arguments.output}")

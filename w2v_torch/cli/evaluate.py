@@ -21,13 +21,19 @@ def run(arguments: Namespace) -> None:
     import numpy as np
 
     from ..evaluation import cross_validate
+    from ..io.collection import class_names
     from ..io.folds import read_folds
+    from ..io.identity import identify
 
     options.check_plot(arguments)
-    embedder, graphs = options.embedder_and_input(arguments)
-    if graphs.classes is None:
+    embedder, graphs, trained = options.embedder_and_input(arguments)
+    labels: list[object]
+    if graphs.classes is not None:
+        labels = [graphs.classes[int(graph.y)] for graph in graphs]
+    elif arguments.labels:  # numbers such as 0.1 and 0.6
+        labels = [name for graph in graphs for name in class_names(graph) or ()]
+    else:
         raise ValueError("these graphs have no classes; give a table of them with --labels")
-    labels = [graphs.classes[int(graph.y)] for graph in graphs]
     folds: int | list[tuple[np.ndarray, np.ndarray]]
     if arguments.folds.isdecimal():
         folds = int(arguments.folds)
@@ -35,6 +41,14 @@ def run(arguments: Namespace) -> None:
         folds = [
             (fold.outside_test, fold.test) for fold in read_folds(arguments.folds, len(graphs))
         ]
+    if trained is not None:
+        roles = trained.roles(identify(graphs))
+        tested = range(len(graphs)) if isinstance(folds, int) else np.hstack([t for _, t in folds])
+        if count := sum("train" in roles[k] and "test" not in roles[k] for k in tested):
+            raise ValueError(
+                f"{arguments.model} learned from the labels of {count:,} graphs that would be "
+                "tested here; score it with w2v test, or give --folds that test only others"
+            )
 
     measured = embedder.measure(graphs)
     scores = cross_validate(

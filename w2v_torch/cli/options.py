@@ -10,9 +10,11 @@ if TYPE_CHECKING:
 
     from ..estimators import GraphEmbedder
     from ..io.collection import GraphList
+    from ..io.record import DataRecord
 
 ENCODER_NAMES = ("profile", "walk2vec", "walk2vec-sc", "cavity")
 DEFAULT_ENCODER = "profile"
+READING_FLAGS = ("weight", "columns", "header", "delimiter", "comments", "encoding")
 
 
 def add_input(parser: ArgumentParser, description: str) -> None:
@@ -20,19 +22,22 @@ def add_input(parser: ArgumentParser, description: str) -> None:
     parser.add_argument("--seed", type=int, default=0, help="seeds everything random (default: 0)")
     parser.add_argument("--device", default="cpu", help="such as cpu or cuda (default: cpu)")
     parser.add_argument("-q", "--quiet", action="store_true", help="show no progress")
+    add_reading(parser)
+
+
+def add_reading(parser: ArgumentParser) -> None:
+    """None has a default, so that a saved model's own options can fill in."""
     group = parser.add_argument_group("reading")
-    group.add_argument(
-        "--weight", default="auto", metavar="COLUMN", help="a name, a number from 1, or none"
-    )
+    group.add_argument("--weight", metavar="COLUMN", help="a name, a number from 1, or none")
     group.add_argument("--columns", nargs=2, metavar=("SOURCE", "TARGET"), help="the end nodes")
     group.add_argument("--header", action=BooleanOptionalAction, help="whether there is one")
     group.add_argument("--delimiter", metavar="CHAR", help="the character between fields")
     group.add_argument("--comments", metavar="CHARS", help="comment marks (default: # and %%)")
-    group.add_argument("--encoding", default="utf-8", help="of the text (default: utf-8)")
+    group.add_argument("--encoding", help="of the text (default: utf-8)")
 
 
 def add_encoder(parser: ArgumentParser) -> None:
-    parser.add_argument("--labels", metavar="FILE", help="a table of file names and classes")
+    parser.add_argument("--labels", metavar="FILE", help="a table of file names and labels")
     group = parser.add_argument_group("encoder")
     group.add_argument("--encoder", choices=ENCODER_NAMES, help=f"default: {DEFAULT_ENCODER}")
     group.add_argument("--walk-length", type=int, metavar="T", help="steps in each walk")
@@ -52,12 +57,12 @@ def say(arguments: Namespace, text: str) -> None:
 
 def check_distinct(arguments: Namespace, *outputs: str | None) -> None:
     """Refuse to write over an input, or to write two outputs to one file."""
-    inputs = [*arguments.input, *(getattr(arguments, name, None) for name in ("model", "labels"))]
-    taken = {Path(name).resolve() for name in inputs if name}
-    for output in filter(None, outputs):
-        if Path(output).resolve() in taken:
-            raise ValueError(f"{output} is named twice, and writing to it would lose data")
-        taken.add(Path(output).resolve())
+    from ..io import atomic
+    from ..io.read import input_files
+
+    others = [getattr(arguments, name, None) for name in ("model", "labels", "folds")]
+    if any(outputs):
+        atomic.check_distinct(outputs, [*input_files(arguments.input), *others])
 
 
 def check_plot(arguments: Namespace) -> None:
@@ -77,20 +82,21 @@ def device(arguments: Namespace) -> "torch.device":
         raise ValueError(f"--device {arguments.device} is not available") from None
 
 
-def read_input(arguments: Namespace, directed: bool = False) -> "GraphList":
-    from ..io.read import read_graphs
+def read_input(
+    arguments: Namespace, directed: bool = False, record: "DataRecord | None" = None
+) -> "GraphList":
+    """Read as the flags say, and otherwise as the files of a saved model's ``record`` were."""
+    from ..io.labels import attach_labels
+    from ..io.read import read_collection, read_options, table_among
 
-    graphs = read_graphs(
-        arguments.input,
-        labels=getattr(arguments, "labels", None),
-        weight=None if arguments.weight.lower() == "none" else arguments.weight,
-        columns=arguments.columns,
-        header=arguments.header,
-        delimiter=arguments.delimiter,
-        comments=arguments.comments,
-        encoding=arguments.encoding,
-        directed=directed,
+    stored, table = (record.reading, record.labels) if record else ({}, None)
+    options = read_options(stored | _given(arguments, *READING_FLAGS) | {"directed": directed})
+    labels = getattr(arguments, "labels", None)
+    graphs = read_collection(
+        arguments.input, options, labels or table_among(arguments.input, table)
     )
+    if labels:
+        attach_labels(graphs, Path(labels), options.encoding)
     say(arguments, f"Read {graphs.summary}")
     return graphs
 
@@ -99,15 +105,19 @@ def _given(arguments: Namespace, *names: str) -> dict[str, Any]:
     return {name: value for name in names if (value := getattr(arguments, name)) is not None}
 
 
-def embedder_and_input(arguments: Namespace) -> tuple["GraphEmbedder", "GraphList"]:
+def embedder_and_input(
+    arguments: Namespace,
+) -> tuple["GraphEmbedder", "GraphList", "DataRecord | None"]:
+    """Also the record of the graphs from whose labels ``--model`` learned, if it did."""
     from ..estimators import GraphEmbedder
-    from ..io.models import load_encoder
+    from ..io.models import load_model
     from ..nn import named_encoder
     from ..nn.sampled import SamplingEncoder, check_sampling
 
     settings = _given(arguments, "walk_length", "use_x", "directed")
     sampling = _given(arguments, "exact_nodes", "num_starts")
     check_sampling(**sampling)
+    record, is_supervised = None, False
     if arguments.model is None:
         name = arguments.encoder or DEFAULT_ENCODER
         encoder = named_encoder(name)
@@ -118,7 +128,7 @@ def embedder_and_input(arguments: Namespace) -> tuple["GraphEmbedder", "GraphLis
     elif settings or arguments.encoder:
         raise ValueError("--model fixes the encoder: drop the other encoder flags")
     else:
-        encoder = load_encoder(arguments.model)
+        encoder, record, is_supervised = load_model(arguments.model)
     for part in encoder.modules():
         if isinstance(part, SamplingEncoder):
             vars(part).update(sampling)
@@ -129,4 +139,8 @@ def embedder_and_input(arguments: Namespace) -> tuple["GraphEmbedder", "GraphLis
         device=device(arguments),
         verbose=not arguments.quiet,
     )
-    return embedder, read_input(arguments, encoder.directed)
+    return (
+        embedder,
+        read_input(arguments, encoder.directed, record),
+        record if is_supervised else None,
+    )

@@ -10,6 +10,8 @@ from torch_geometric.data import Data
 
 from .parsed import ReadOptions
 
+ANNOTATIONS = ("name", "label", "read_info")
+
 
 class GraphList(list[Data]):
     """A list of PyG ``Data``.

@@ -5,7 +5,7 @@ and a ``state_dict()`` inside someone's own module all take this one route.
 
 - Version 2 added ``WalkProfile``'s outlier columns.
 - Version 3 walks against the arrows too, takes an offset from ``x``, and gives ``Walk2Vec`` a
-  fitted value for walks that cannot move.
+  fitted value for walks that cannot move. Lightning modules gain a record of their data.
 """
 
 from typing import Any
@@ -14,6 +14,8 @@ import torch
 from torch import Tensor
 
 from ..functional.outliers import OUTLIER_NAMES
+
+RECORD_KEY = "_extra_state"  # where torch keeps what get_extra_state() returns
 
 
 def migrate_encoder(encoder: Any, state: dict[str, Tensor], prefix: str) -> None:
@@ -32,6 +34,18 @@ def migrate_encoder(encoder: Any, state: dict[str, Tensor], prefix: str) -> None
             _reconfigure(encoder, outliers=False)
     elif hasattr(encoder, "at_rest"):  # a Walk2Vec
         state.setdefault(prefix + "at_rest", torch.zeros_like(encoder.at_rest))
+
+
+def migrate_module(module: Any, state: dict[str, Tensor], prefix: str) -> None:
+    """Give a Lightning module's ``state`` an empty record, and its GNN's inputs no scaling."""
+    if prefix + "prepared" not in state or prefix + RECORD_KEY in state:
+        return
+    state[prefix + RECORD_KEY] = torch.tensor([*b"{}"], dtype=torch.uint8)
+    for name, part in module.named_modules():
+        if name in ("node_features", "gnn.edge_features"):
+            part.columns.names = None
+            state[f"{prefix}{name}.mean"] = torch.zeros_like(part.mean)
+            state[f"{prefix}{name}.scale"] = torch.ones_like(part.scale)
 
 
 def _reconfigure(encoder: Any, **settings: Any) -> None:

@@ -6,7 +6,7 @@ import zipfile
 from collections.abc import Mapping
 from os import PathLike
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
 from safetensors import SafetensorError, safe_open
@@ -16,18 +16,33 @@ from torch import Tensor
 from ..nn import Encoder
 from ..nn.config import describe, digest, rebuild
 from .atomic import atomic_path
+from .migrations import RECORD_KEY
+from .record import DataRecord
 
 FORMAT = "w2v_torch.encoder"
-VERSION = 2
+VERSION = 3
 CHECKPOINT_KEY = "w2v_torch"
 CHECKPOINT_CLASSES = ("GraphClassifier", "GraphRegressor", "DictionaryLearner")
+ZIP_OPENING = b"PK\x03\x04"
 
 
-def save_encoder(encoder: Encoder, path: str | PathLike[str]) -> None:
-    """Write ``encoder`` to one file, atomically."""
+class SavedModel(NamedTuple):
+    """An encoder, what is known of its data, and whether it learned from their labels."""
+
+    encoder: Encoder
+    record: DataRecord
+    is_supervised: bool = False
+
+
+def save_encoder(
+    encoder: Encoder, path: str | PathLike[str], record: DataRecord | None = None
+) -> None:
+    """Write ``encoder`` to one file, atomically; ``record`` tells commands how to read its data."""
     encoder.check_fitted()
     description = json.dumps(describe(encoder))
     state = {name: value.cpu().contiguous().clone() for name, value in encoder.state_dict().items()}
+    if record is not None:
+        state[RECORD_KEY] = record.to_tensor()
     header = {
         "format": FORMAT,
         "version": str(VERSION),
@@ -40,11 +55,21 @@ def save_encoder(encoder: Encoder, path: str | PathLike[str]) -> None:
 
 def load_encoder(path: str | PathLike[str]) -> Encoder:
     """Read an encoder file, or a Lightning checkpoint's encoder, onto the CPU. No code is run."""
+    return load_model(path).encoder
+
+
+def load_model(path: str | PathLike[str]) -> SavedModel:
+    """Like :func:`load_encoder`. The file's content tells which kind it is, whatever its name."""
     if not Path(path).is_file():
         raise FileNotFoundError(f"there is no model file {path}")
-    if Path(path).suffix == ".ckpt":
+    with Path(path).open("rb") as stream:
+        is_checkpoint = stream.read(len(ZIP_OPENING)) == ZIP_OPENING
+    if is_checkpoint:
         checkpoint = read_checkpoint(path)
-        return _restore(checkpoint["hyper_parameters"]["encoder"], encoder_state(checkpoint))
+        settings, state = checkpoint["hyper_parameters"], checkpoint["state_dict"]
+        encoder = _restore(settings["encoder"], encoder_state(state))
+        has_learned = not settings.get("frozen", True) and any(True for _ in encoder.parameters())
+        return SavedModel(encoder, _take_record(state), has_learned)
     try:
         with safe_open(path, "pt") as file:
             header = file.metadata() or {}
@@ -56,7 +81,8 @@ def load_encoder(path: str | PathLike[str]) -> Encoder:
     check_version(path, header.get("version"))
     if header.get("sha256") != digest(header.get("encoder", ""), state):
         raise ValueError(f"{path} is damaged: its checksum does not match")
-    return _restore(json.loads(header["encoder"]), state)
+    record = _take_record(state)
+    return SavedModel(_restore(json.loads(header["encoder"]), state), record)
 
 
 def read_checkpoint(path: str | PathLike[str]) -> dict[str, Any]:
@@ -77,9 +103,10 @@ def read_checkpoint(path: str | PathLike[str]) -> dict[str, Any]:
     return checkpoint
 
 
-def encoder_state(checkpoint: Mapping[str, Any]) -> dict[str, Tensor]:
-    entries = checkpoint["state_dict"].items()
-    return {k.removeprefix("encoder."): v for k, v in entries if k.startswith("encoder.")}
+def encoder_state(state: Mapping[str, Tensor], prefix: str = "") -> dict[str, Tensor]:
+    """The encoder's entries of the state of a Lightning module."""
+    start = f"{prefix}encoder."
+    return {k.removeprefix(start): v for k, v in state.items() if k.startswith(start)}
 
 
 def check_version(name: object, version: object) -> None:
@@ -88,6 +115,10 @@ def check_version(name: object, version: object) -> None:
             f"{name} has format version {version}, and this release reads up to {VERSION}; "
             "upgrade w2v_torch"
         )
+
+
+def _take_record(state: dict[str, Tensor]) -> DataRecord:
+    return DataRecord.from_tensor(state.pop(RECORD_KEY)) if RECORD_KEY in state else DataRecord()
 
 
 def _build(description: object) -> Encoder:

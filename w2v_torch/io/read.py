@@ -3,9 +3,10 @@
 import re
 import zipfile
 from collections.abc import Sequence
+from dataclasses import replace
 from os import PathLike
 from pathlib import Path
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 from .atomic import same_file
 from .collection import GraphList
@@ -48,6 +49,12 @@ def read_graphs(
     if labels is not None:
         attach_labels(graphs, Path(labels), encoding)
     return graphs
+
+
+def read_options(settings: dict[str, Any]) -> ReadOptions:
+    """Options as they are typed or stored, where the weight ``"none"`` means None."""
+    options = ReadOptions(**settings)
+    return replace(options, weight=None) if str(options.weight).lower() == "none" else options
 
 
 def read_collection(

@@ -1,6 +1,7 @@
 """Writing embeddings and predictions."""
 
-from collections.abc import Sequence
+import re
+from collections.abc import Mapping, Sequence
 from os import PathLike
 from pathlib import Path
 
@@ -16,14 +17,24 @@ def check_table_path(path: str | PathLike[str]) -> None:
         raise ValueError(f"the output must end in .npy or .csv, got {path}")
 
 
-def as_frame(values: np.ndarray, columns: Sequence[str], names: Sequence[object]) -> pd.DataFrame:
-    """``values`` with the graphs' names as its index, safe to open in a spreadsheet."""
+def as_frame(
+    values: np.ndarray,
+    columns: Sequence[str],
+    names: Sequence[object],
+    extra: Mapping[str, Sequence[object]] | None = None,
+) -> pd.DataFrame:
+    """``values`` and ``extra`` columns under the graphs' names, safe to open in a spreadsheet."""
     index = pd.Index([_as_text(name) for name in names], name="graph")
-    return pd.DataFrame(values, index, [_as_text(column) for column in columns])
+    frame = pd.DataFrame(values, index, [_as_text(column) for column in columns])
+    return frame.assign(**{key: list(map(_as_text, cells)) for key, cells in (extra or {}).items()})
 
 
 def write_table(
-    path: str | PathLike[str], values: np.ndarray, columns: Sequence[str], names: Sequence[object]
+    path: str | PathLike[str],
+    values: np.ndarray,
+    columns: Sequence[str],
+    names: Sequence[object],
+    extra: Mapping[str, Sequence[object]] | None = None,
 ) -> None:
     """Write ``values [G, F]`` atomically, as ``.npy``, or as ``.csv`` with names."""
     check_table_path(path)
@@ -32,10 +43,12 @@ def write_table(
             with scratch.open("wb") as file:
                 np.save(file, values)
         else:
-            as_frame(values, columns, names).to_csv(scratch)
+            as_frame(values, columns, names, extra).to_csv(scratch)
 
 
 def _as_text(name: object) -> object:
     """A spreadsheet runs a cell that starts like a formula, unless an apostrophe comes first."""
-    is_formula = isinstance(name, str) and name.lstrip(" ").startswith(tuple("=+-@\t\r"))
+    if not isinstance(name, str) or re.fullmatch(r"-\d+(\.\d+)?", name):
+        return name
+    is_formula = name.lstrip(" ").startswith(tuple("=+-@\t\r"))
     return f"'{name}" if is_formula else name

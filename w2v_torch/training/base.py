@@ -1,17 +1,27 @@
 """What the Lightning modules share: one-time fitting, cached walks and plain checkpoints."""
 
+import warnings
 from collections.abc import Sequence
 from typing import Any, TypeAlias
 
 import lightning
 import torch
-from torch.utils.data import DistributedSampler
+from lightning.pytorch.utilities import CombinedLoader
+from torch import Tensor
+from torch_geometric.data import Data
+from torchmetrics import MeanMetric, Metric
 
 from .._checks import check_number
+from ..io.collection import read_info
+from ..io.migrations import migrate_module
 from ..io.models import CHECKPOINT_KEY, VERSION, check_version, encoder_state
-from ..nn import Concat, Encoder, WalkProfile, named_encoder
+from ..io.record import DataRecord
+from ..nn import Concat, Encoder, named_encoder
 from ..nn.config import describe, rebuild
+from .averaging import protect_constants
 from .cache import WalkCache
+from .data import Part
+from .loaders import TrainingGraphs, count_graphs, unpadded_length
 
 EncoderSpec: TypeAlias = Any
 """An encoder, its name, its ``{"class_path": ..., "init_args": ...}``, or a list of these."""
@@ -28,85 +38,144 @@ def build_encoder(spec: EncoderSpec) -> Encoder:
 
 
 class EncoderModule(lightning.LightningModule):
-    """Owns ``encoder``. Subclasses pass all their constructor's other arguments as ``settings``."""
+    """Owns ``encoder``. Subclasses pass all their constructor's other arguments as ``settings``.
 
-    prepared: torch.Tensor
+    Attributes:
+        record: What the model knows about the data that it was trained on.
+    """
+
+    prepared: Tensor
 
     def __init__(self, encoder: EncoderSpec, settings: dict[str, Any]) -> None:
         super().__init__()
         for name in ("lr", "lr_decay", "cache_gib"):
             check_number(name, settings[name])
         self.encoder = build_encoder(encoder)
-        self.settings = settings
-        self._record_settings()
+        self._save_settings({name: describe(value) for name, value in settings.items()})
         self.cache = WalkCache(settings["cache_gib"] * 2**30)
-        self.register_buffer("prepared", torch.tensor(False))
+        self.record = DataRecord()
+        self.register_buffer("prepared", torch.zeros(()))  # a bool cannot be averaged
+
+    def configure_callbacks(self) -> list[lightning.Callback]:
+        """Callbacks copy and run the model before its own hooks do, so the fit goes first."""
+        callbacks = self.trainer.callbacks  # type: ignore[attr-defined]
+        callbacks[:] = [_FitFirst(), *(c for c in callbacks if not isinstance(c, _FitFirst))]
+        return []
 
     def setup(self, stage: str) -> None:
-        """A ``WalkProfile``'s shapes depend on ``x``, and must be final before optimisers exist."""
-        profiles = [m for m in self.encoder.modules() if isinstance(m, WalkProfile)]
-        if stage == "fit" and any(profile.x_channels is None for profile in profiles):
-            x = self._training_graphs()[0].x
-            for profile in profiles:
-                profile.size_for(0 if x is None else x.shape[1:].numel())
-        self._follow_encoder()
+        callbacks = self.trainer.callbacks  # type: ignore[attr-defined]
+        if stage == "fit" and not any(isinstance(c, _FitFirst) for c in callbacks):
+            self._fit_once()  # a subclass has its own configure_callbacks
 
     def on_fit_start(self) -> None:
-        """Fit whatever needs no gradient, on the whole training set, and share it among ranks."""
-        if self.prepared:
-            return
-        graphs = self._training_graphs()
-        if self.trainer.is_global_zero:
-            with torch.no_grad():
-                self._prepare(graphs)
-            self.prepared.fill_(True)
-        if self.trainer.world_size > 1:
-            state = {name: value.cpu() for name, value in self.state_dict().items()}
-            self.load_state_dict(self.trainer.strategy.broadcast(state))
+        # Only now has a checkpoint been restored, whose split the data module follows.
+        self.record = self.record.after_fit(self._this_fit or self._data_module_record())
+        protect_constants(self)
+
+    def on_validation_epoch_start(self) -> None:
+        trainer = self.trainer
+        loaders = trainer.test_dataloaders if trainer.testing else trainer.val_dataloaders
+        self._remaining = [unpadded_length(one) for one in CombinedLoader(loaders).flattened]
+        self._scores = [
+            {name: metric.to(self.device) for name, metric in self._metrics().items()}
+            for _ in self._remaining
+        ]
+
+    def validation_step(self, batch: Data, batch_idx: int, dataloader_idx: int = 0) -> None:
+        """Each loader is scored by itself, without the graphs that pad a rank's share."""
+        metrics = self._scores[dataloader_idx]
+        if count := int(min(count_graphs(batch), self._remaining[dataloader_idx])):
+            self._evaluate(metrics, batch, slice(count))
+            self._remaining[dataloader_idx] -= count
+        for name, metric in metrics.items():
+            name = ("test_" if self.trainer.testing else "val_") + name
+            self.log(name, metric, prog_bar=True, batch_size=1, metric_attribute=name)
+
+    on_test_epoch_start, test_step = on_validation_epoch_start, validation_step
 
     def on_save_checkpoint(self, checkpoint: dict[str, Any]) -> None:
         checkpoint[CHECKPOINT_KEY] = {"version": VERSION, "class": type(self).__name__}
+        settings = checkpoint["hyper_parameters"]
+        settings |= {name: describe(v) for name, v in settings.items() if name != "encoder"}
 
     def on_load_checkpoint(self, checkpoint: dict[str, Any]) -> None:
         check_version("the checkpoint", checkpoint.get(CHECKPOINT_KEY, {}).get("version"))
-        self.encoder.load_state_dict(encoder_state(checkpoint))
-        self._follow_encoder()
 
-    def _record_settings(self) -> None:
+    def get_extra_state(self) -> Tensor:
+        return self.record.to_tensor()
+
+    def set_extra_state(self, state: Tensor) -> None:
+        self.record = DataRecord.from_tensor(state)
+
+    def _load_from_state_dict(self, state_dict: Any, prefix: Any, *rest: Any, **named: Any) -> None:
+        """The encoder and the record come first, because they decide the other shapes."""
+        migrate_module(self, state_dict, prefix)
+        self.encoder.load_state_dict(encoder_state(state_dict, prefix), strict=False)
+        super()._load_from_state_dict(state_dict, prefix, *rest, **named)
+        self._follow_data()
+
+    def _fit_once(self) -> None:
+        """Fit whatever needs no gradient, on the whole training set, and share it among ranks."""
+        trainer, graphs = self.trainer, TrainingGraphs(self.trainer)
+        is_part = isinstance(getattr(graphs.loader, "dataset", None), Part)
+        is_own = is_part and hasattr(trainer.datamodule, "data_record")  # type: ignore[attr-defined]
+        self._this_fit = None if is_own else self._loader_record(graphs)
+        if self.prepared:
+            return
+        if trainer.is_global_zero:
+            with torch.no_grad():
+                self.to(trainer.strategy.root_device)._prepare(graphs)
+            self.prepared.fill_(1)
+        if trainer.world_size > 1:
+            state = {name: value.cpu() for name, value in self.state_dict().items()}
+            self.load_state_dict(trainer.strategy.broadcast(state))
+
+    def _data_module_record(self) -> DataRecord:
+        return self.trainer.datamodule.data_record()  # type: ignore[attr-defined]
+
+    def _loader_record(self, graphs: TrainingGraphs) -> DataRecord:
+        keys, infos = graphs.keys(), read_info(graphs.items[0])
+        reading = infos[0].options if infos else {}
+        return DataRecord(reading=reading, graphs=keys, split={"train": list(range(len(keys)))})
+
+    def _prepare(self, graphs: TrainingGraphs) -> None:
+        infos = read_info(graphs.items[0])
+        if self.encoder.directed and infos and not infos[0].options["directed"]:
+            warnings.warn(
+                "the encoder is directed, but the graphs were read without directed=True",
+                stacklevel=1,
+            )
+        self.encoder.name_columns(graphs.items)
+        if not self.encoder.is_fitted:
+            self.encoder.fit(graphs.items, seed=self.hparams["seed"])
+        self._follow_data()
+
+    def _follow_data(self) -> None:
+        """Catch up with an encoder or a record that may have changed some shapes."""
+        self._save_settings(self.hparams)
+
+    def _save_settings(self, settings: Any) -> None:
         try:
             description = describe(self.encoder)
         except ValueError:  # the user's own code, which they must pass again when loading
             description = None
-        self.save_hyperparameters({"encoder": description, **self.settings})
-
-    def _training_graphs(self) -> Any:
-        self.trainer.fit_loop.setup_data()
-        graphs = getattr(self.trainer.train_dataloader, "dataset", None)
-        if not hasattr(graphs, "__len__"):
-            raise ValueError("training needs one DataLoader, over a dataset that has a length")
-        return graphs
-
-    def _follow_encoder(self) -> None:
-        """Catch up with an encoder whose shapes may have changed."""
-        self._record_settings()
-
-    def _prepare(self, graphs: Any) -> None:
-        if not self.encoder.is_fitted:
-            self.encoder.fit(graphs, seed=self.settings["seed"])
+        self.save_hyperparameters({**settings, "encoder": description})
 
     def _schedule(self, groups: Sequence[dict[str, Any]], weight_decay: float = 0) -> Any:
         """AdamW with a decay that ignores ``max_epochs``, so that a run can be extended exactly."""
-        optimizer = torch.optim.AdamW(groups, self.settings["lr"], weight_decay=weight_decay)
-        scheduler = torch.optim.lr_scheduler.ExponentialLR(optimizer, self.settings["lr_decay"])
+        optimizer = torch.optim.AdamW(groups, float(self.hparams["lr"]), weight_decay=weight_decay)
+        scheduler = torch.optim.lr_scheduler.ExponentialLR(optimizer, self.hparams["lr_decay"])
         return {"optimizer": optimizer, "lr_scheduler": scheduler}
 
-    def _own_rows(self, batch_idx: int, dataloader_idx: int = 0) -> slice:
-        """The rows of an evaluation batch that are not padding from a distributed sampler."""
-        trainer = self.trainer
-        loader: Any = trainer.test_dataloaders if trainer.testing else trainer.val_dataloaders
-        loader = loader[dataloader_idx] if isinstance(loader, list | tuple) else loader
-        sampler = getattr(loader, "sampler", None)
-        if not isinstance(sampler, DistributedSampler):
-            return slice(None)
-        share = len(range(sampler.rank, len(loader.dataset), sampler.num_replicas))
-        return slice(max(share - batch_idx * loader.batch_size, 0))
+    def _metrics(self) -> dict[str, Metric]:
+        # By default NaN would be dropped, and a diverged run would seem to have a good loss.
+        return {"loss": MeanMetric(nan_strategy=float("nan"))}
+
+    def _evaluate(self, metrics: dict[str, Any], batch: Data, rows: slice) -> None:
+        raise NotImplementedError
+
+
+class _FitFirst(lightning.Callback):
+    def setup(self, trainer: lightning.Trainer, pl_module: Any, stage: str) -> None:
+        if stage == "fit" and isinstance(pl_module, EncoderModule):
+            pl_module._fit_once()

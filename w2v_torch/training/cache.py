@@ -33,7 +33,7 @@ class WalkCache:
         inputs = [t for t in (graph.weight, graph.x, graph.edge_attr) if t is not None]
         if not encoder.has_fixed_walks or any(t.requires_grad for t in inputs):
             return encoder.measure(graph)
-        keys = _fingerprints(graph, encoder.source)
+        keys = _fingerprints(graph, f"{encoder.source} {graph.x_names} {graph.edge_attr_names}")
         missing = {key: k for k, key in enumerate(keys) if key not in self.entries}
         fresh: dict[bytes, Measurements] = {}
         if missing:

@@ -1,101 +1,262 @@
-"""Splits and loaders."""
+"""A collection, read and split as the model's own training data were."""
 
+import os
+import warnings
 from collections.abc import Callable
-from os import PathLike
+from pathlib import Path
 from typing import Any
 
 import lightning
 import numpy as np
-import torch
 from torch.utils.data import Dataset, DistributedSampler
 from torch_geometric.data import Data
 from torch_geometric.loader import DataLoader
 
-from .._checks import check_count, check_number
+from .._checks import check_count
 from ..generators import GeneratedGraphs
-from ..io.folds import Fold, read_folds
-from ..io.read import read_graphs
+from ..io.collection import ANNOTATIONS, read_info
+from ..io.folds import Fold
+from ..io.identity import content_of, identify
+from ..io.labels import attach_labels
+from ..io.read import input_files, locate, read_collection, read_options, table_among
+from ..io.record import DataRecord
+from .splits import SCORE_ALL, held_out, new_split, with_defaults
+
+AS_TRAINED = "as trained"
 
 
 class GraphDataModule(lightning.LightningDataModule):
     """Training, validation and test parts of one dataset; prediction covers all of it, in order.
 
+    What is not given here comes from a trained model's record. Its own collection keeps its
+    split; of any other, all the graphs that the model has not met are scored.
+
     Args:
         dataset: What :func:`~w2v_torch.read_graphs` reads; any PyG dataset or list of ``Data``;
             or a dict of the arguments of :class:`~w2v_torch.generators.GeneratedGraphs`.
-        val_fraction, test_fraction: The shares of a seeded split, stratified if ``y`` is a class.
-        folds, fold: Take the split from this entry of a fold file instead.
-        labels: A table of classes for graph files.
+        val_fraction, test_fraction: The shares of a seeded split, stratified if ``y`` is a class;
+            0.1 each by default.
+        split: Lists of indices instead, under ``"train"``, ``"validation"`` and ``"test"``.
+        folds, fold: Or this entry of a fold file.
+        labels: A table of classes or targets for graph files.
+        weight, columns, header, delimiter, comments, encoding: See :func:`~w2v_torch.read_graphs`.
+            Arrows are kept if the model's encoder is directed.
         transform: Applied to a graph each time that it is loaded.
     """
 
     def __init__(
         self,
-        dataset: Any,
+        dataset: Any = None,
         *,
         batch_size: int = 32,
-        val_fraction: float = 0.1,
-        test_fraction: float = 0.1,
+        val_fraction: float | None = None,
+        test_fraction: float | None = None,
+        split: dict[str, Any] | None = None,
         folds: str | None = None,
-        fold: int = 0,
+        fold: int | None = None,
         labels: str | None = None,
+        weight: str | int | None = AS_TRAINED,
+        columns: list[str | int] | None = None,
+        header: bool | None = None,
+        delimiter: str | None = None,
+        comments: str | None = None,
+        encoding: str | None = None,
         transform: Callable[[Data], Data] | None = None,
         num_workers: int = 0,
-        seed: int = 0,
+        seed: int | None = None,
     ) -> None:
         super().__init__()
         check_count("batch_size", batch_size)
-        check_number("val_fraction", val_fraction, 0, 1)
-        check_number("test_fraction", test_fraction, 0, 1 - val_fraction)
         try:
-            self.dataset = GeneratedGraphs(**dataset) if isinstance(dataset, dict) else dataset
+            self.source = GeneratedGraphs(**dataset) if isinstance(dataset, dict) else dataset
         except TypeError as error:
             raise ValueError(f"dataset: {error}") from None
-        self.batch_size, self.num_workers, self.seed = batch_size, num_workers, seed
-        self.fractions = val_fraction, test_fraction
-        self.folds, self.fold, self.labels, self.transform = folds, fold, labels, transform
+        self.batch_size, self.num_workers = batch_size, num_workers
+        self.labels, self.transform = labels, transform
+        self.split_given = _given(
+            val_fraction=_plain(val_fraction),
+            test_fraction=_plain(test_fraction),
+            split=split and {part: _plain(indices) for part, indices in split.items()},
+            folds=folds and os.path.abspath(folds),
+            fold=_plain(fold),
+            seed=_plain(seed),
+        )
+        self.split_settings = with_defaults(self.split_given)
+        self.reading = _given(
+            columns=columns,
+            header=header,
+            delimiter=delimiter,
+            comments=comments,
+            encoding=encoding,
+        )
+        if weight != AS_TRAINED:
+            self.reading["weight"] = weight
+        self._read_as: Any = None
+        self._graphs: Any = self.source
+        self._keys: list[str] | None = None
+        self._table: Any = None
 
     def prepare_data(self) -> None:
         """Lightning calls this once per machine, so a download happens only once."""
-        if isinstance(self.dataset, str | PathLike):
-            self.dataset = read_graphs(self.dataset, labels=self.labels)
+        if paths := _as_paths(self.source):
+            locate(paths)
 
     def setup(self, stage: str | None = None) -> None:
-        GraphDataModule.prepare_data(self)
-        if stage == "predict":
-            return
-        if self.folds is None:
-            self.split = _random_split(_strata(self.dataset), self.fractions, self.seed)
-        else:
-            folds = read_folds(self.folds, len(self.dataset))
-            check_count("fold", self.fold, 0, len(folds) - 1)
-            self.split = folds[self.fold]
+        """Nothing is read yet: Lightning restores a checkpoint only after this."""
+
+    @property
+    def dataset(self) -> Any:
+        """The graphs. Files are read on first use, and again if a model reads them otherwise."""
+        paths = self._paths()
+        if paths is None:
+            return self.source
+        record, encoder = self._record, getattr(self._model, "encoder", None)
+        directed = {"directed": True} if getattr(encoder, "directed", False) else {}
+        options = read_options(record.reading | self.reading | directed)
+        is_labelled = self.trainer is None or not self.trainer.predicting
+        if self._read_as not in ((paths, options, True), (paths, options, is_labelled)):
+            self._table = self.labels or table_among(paths, record.labels)
+            self._graphs, self._keys = read_collection(paths, options, self._table), None
+            if is_labelled:
+                self._attach_labels(options.encoding)
+            self._read_as = paths, options, is_labelled
+        return self._graphs
+
+    @property
+    def split(self) -> Fold:
+        """The split to train with: the model's own, if this is its collection."""
+        stored = self._stored_split()
+        return new_split(self.dataset, self.split_settings) if stored is None else stored
+
+    def input_files(self) -> list[Any]:
+        """Every file that this module may read."""
+        files = input_files(paths) if (paths := self._paths()) else []
+        return [*files, self.labels, self._record.labels, self.split_given.get("folds")]
+
+    def data_record(self) -> DataRecord:
+        """What a model that trains here should remember."""
+        paths, infos = self._paths(), read_info(self.dataset[0])
+        name = getattr(self.transform, "__name__", type(self.transform).__name__)
+        return DataRecord(
+            reading=infos[0].options if infos else {},
+            dataset=paths and [os.path.abspath(p) if os.path.exists(p) else str(p) for p in paths],
+            labels=self._table and os.path.abspath(self._table),
+            transform=None if self.transform is None else name,
+            graphs=self._identify(),
+            split={part: indices.tolist() for part, indices in self.split._asdict().items()},
+            split_settings=self._settings_in_use(),
+        )
 
     def train_dataloader(self) -> DataLoader:
-        if len(self.split.train) == 0:
+        part = self._part(self.split.train)
+        if len(part) == 0:
             raise ValueError("no graphs are left for training; lower val_fraction or test_fraction")
-        part = _Part(self.dataset, self.split.train, self.transform)
         # The order depends only on the seed and the epoch, so a resumed run repeats it.
         size, rank = (self.trainer.world_size, self.trainer.global_rank) if self.trainer else (1, 0)
-        return self._loader(part, DistributedSampler(part, size, rank, seed=self.seed))
+        seed = self._settings_in_use()["seed"]
+        return self._loader(part, DistributedSampler(part, size, rank, seed=seed))
 
     def val_dataloader(self) -> Any:
-        part = _Part(self.dataset, self.split.validation, self.transform)
+        part = self._part(self._to_score("validation"))
+        if len(part) == 0 and self.trainer is not None and self.trainer.state.fn == "validate":
+            raise ValueError("there are no held-out graphs to validate on")
         return self._loader(part) if len(part) else []
 
     def test_dataloader(self) -> DataLoader:
-        return self._loader(_Part(self.dataset, self.split.test, self.transform))
+        part = self._part(self._to_score("test"))
+        if len(part) == 0:
+            raise ValueError(f"there are no held-out graphs to test on; {SCORE_ALL}")
+        return self._loader(part)
 
     def predict_dataloader(self) -> DataLoader:
-        return self._loader(_Part(self.dataset, np.arange(len(self.dataset)), self.transform))
+        return self._loader(self._part(np.arange(len(self.dataset))))
 
-    def _loader(self, part: "_Part", sampler: DistributedSampler | None = None) -> DataLoader:
+    @property
+    def _model(self) -> Any:
+        return self.trainer and self.trainer.lightning_module
+
+    @property
+    def _record(self) -> DataRecord:
+        record = getattr(self._model, "record", None)
+        return record if isinstance(record, DataRecord) else DataRecord()
+
+    @property
+    def _is_split_as_trained(self) -> bool:
+        return self.split_given.items() <= self._record.split_settings.items()
+
+    def _paths(self) -> list[Any] | None:
+        if self.source is None and self._record.dataset is None:
+            raise ValueError("name the graphs to use, as dataset (--data.dataset)")
+        return _as_paths(self._record.dataset if self.source is None else self.source)
+
+    def _attach_labels(self, encoding: str) -> None:
+        """The table that the model trained with serves its own graphs, but no others."""
+        record = self._record
+        if self._table:
+            attach_labels(self._graphs, Path(self._table), encoding)
+            return
+        known = {content_of(key) for key in record.graphs}
+        if record.labels and known.issuperset(map(content_of, identify(self._graphs))):
+            advice = "give the label table as labels (--labels)"
+            if not os.path.isfile(record.labels):
+                raise ValueError(
+                    f"{record.labels}, which the model trained with, is gone: {advice}"
+                )
+            attach_labels(self._graphs, Path(record.labels), encoding)
+            if not set(record.graphs).issuperset(identify(self._graphs)):
+                raise ValueError(
+                    f"{record.labels} no longer labels these graphs as it did: {advice}"
+                )
+            self._table = record.labels
+
+    def _identify(self) -> list[str]:
+        graphs = self.dataset
+        if self._keys is None or len(self._keys) != len(graphs):
+            self._keys = identify(graphs)
+        return self._keys
+
+    def _stored_split(self) -> Fold | None:
+        record = self._record
+        if not (record.split_settings and self._is_split_as_trained):
+            return None
+        split = record.split_of(self._identify())
+        return None if split is None else Fold(**split)
+
+    def _settings_in_use(self) -> dict[str, Any]:
+        return self.split_settings if self._stored_split() is None else self._record.split_settings
+
+    def _to_score(self, part: str) -> np.ndarray:
+        record = self._record
+        if not record.graphs:
+            if getattr(self._model, "prepared", False):
+                warnings.warn(
+                    "this checkpoint is too old to know its split and its classes: the scores "
+                    "are right only with the dataset and data settings that it was trained with",
+                    stacklevel=1,
+                )
+            return getattr(self.split, part)
+        keys = self._identify()
+        if self._is_split_as_trained and self._stored_split() is None:
+            candidates = np.arange(len(keys))
+        else:
+            candidates = getattr(self.split, part)
+        keep_seen = self.split_given.get("test_fraction") == 1
+        return held_out(part, candidates, record.roles(keys), keep_seen)
+
+    def _part(self, indices: np.ndarray) -> "Part":
+        if (name := self._record.transform) and self.transform is None:
+            warnings.warn(f"the model trained with the transform {name}; none is set", stacklevel=1)
+        return Part(self.dataset, indices, self.transform)
+
+    def _loader(self, part: "Part", sampler: DistributedSampler | None = None) -> DataLoader:
         return DataLoader(
             part, batch_size=self.batch_size, sampler=sampler, num_workers=self.num_workers
         )
 
 
-class _Part(Dataset):
+class Part(Dataset):
+    """Some of a data module's graphs, transformed."""
+
     def __init__(
         self, graphs: Any, indices: np.ndarray, transform: Callable[[Data], Data] | None
     ) -> None:
@@ -106,25 +267,23 @@ class _Part(Dataset):
 
     def __getitem__(self, index: int) -> Data:
         graph = self.graphs[self.indices[index]]
-        return graph if self.transform is None else self.transform(graph.clone())
+        if self.transform is None:
+            return graph
+        changed = self.transform(graph.clone())
+        return changed.update({k: graph[k] for k in ANNOTATIONS if k in graph and k not in changed})
 
 
-def _strata(graphs: Any) -> np.ndarray:
-    """Each graph's class, or all zeros if the targets are not classes."""
-    y = getattr(graphs, "y", None)
-    if y is None and len(graphs) and graphs[0].y is not None:
-        y = torch.cat([torch.as_tensor(graph.y).flatten() for graph in graphs])
-    if y is None or y.numel() != len(graphs) or (y % 1 != 0).any():
-        return np.zeros(len(graphs))
-    return y.flatten().cpu().numpy()
+def _given(**settings: Any) -> dict[str, Any]:
+    return {name: value for name, value in settings.items() if value is not None}
 
 
-def _random_split(strata: np.ndarray, fractions: tuple[float, float], seed: int) -> Fold:
-    """Each class is shuffled and spread evenly along one line, which is then cut in three."""
-    rng, place = np.random.default_rng(seed), np.empty(len(strata))
-    for stratum in np.unique(strata):
-        members = np.flatnonzero(strata == stratum)
-        place[members] = (rng.permutation(len(members)) + rng.random()) / len(members)
-    cuts = np.round(np.cumsum(fractions[::-1]) * len(strata)).astype(int)
-    test, validation, train = map(np.sort, np.split(place.argsort(), cuts))
-    return Fold(train, validation, test)
+def _plain(value: Any) -> Any:
+    """NumPy's and torch's numbers and arrays as Python's, which a checkpoint can hold."""
+    if isinstance(value, list | tuple | range):
+        return [_plain(item) for item in value]
+    return value.tolist() if hasattr(value, "tolist") else value
+
+
+def _as_paths(source: Any) -> list[Any] | None:
+    items = source if isinstance(source, list | tuple) else [source]
+    return list(items) if items and isinstance(items[0], str | os.PathLike) else None

@@ -4,11 +4,12 @@ from typing import Any
 
 from torch import Tensor
 from torch_geometric.data import Data
-from torchmetrics import MeanMetric
+from torchmetrics import Metric
 
 from ..graph import GraphLike
 from ..nn import SparseCoder
 from .base import EncoderModule, EncoderSpec
+from .loaders import count_graphs
 
 
 class DictionaryLearner(EncoderModule):
@@ -37,7 +38,6 @@ class DictionaryLearner(EncoderModule):
                 f"encoder must be a Walk2VecSC or WalkProfile, got {type(self.encoder).__name__}"
             )
         self.encoder.requires_grad_(False).lista.requires_grad_(True)
-        self.mean_objective = MeanMetric()
 
     def forward(self, graph: GraphLike) -> Tensor:
         return self.encoder(graph)
@@ -45,25 +45,22 @@ class DictionaryLearner(EncoderModule):
     def training_step(self, batch: Data, batch_idx: int) -> Tensor:
         objective = self._objective(self.cache.measure(self.encoder, batch))
         loss = objective.sum() / max(len(objective), 1)
-        self.log("train_loss", loss, prog_bar=True, batch_size=batch.num_graphs)
+        self.log("train_loss", loss, prog_bar=True, batch_size=count_graphs(batch))
         return loss
 
-    def validation_step(self, batch: Data, batch_idx: int, dataloader_idx: int = 0) -> None:
-        measured = self.cache.measure(self.encoder, batch).unbind()
-        if own := measured[self._own_rows(batch_idx, dataloader_idx)]:
-            self.mean_objective.update(self._objective(own))
-
-    test_step = validation_step
-
-    def on_validation_epoch_end(self) -> None:
-        name = "test_objective" if self.trainer.testing else "val_objective"
-        self.log(name, self.mean_objective.compute(), prog_bar=True, sync_dist=True)
-        self.mean_objective.reset()
-
-    on_test_epoch_end = on_validation_epoch_end
+    def predict_step(self, batch: Data, batch_idx: int = 0, dataloader_idx: int = 0) -> Tensor:
+        return self(batch)
 
     def configure_optimizers(self) -> Any:
         return self._schedule([{"params": list(self.encoder.lista.parameters())}])
+
+    def _metrics(self) -> dict[str, Metric]:
+        return super()._metrics() | {"objective": super()._metrics()["loss"]}
+
+    def _evaluate(self, metrics: dict[str, Any], batch: Data, rows: slice) -> None:
+        objective = self._objective(self.cache.measure(self.encoder, batch).unbind()[rows])
+        for metric in metrics.values():
+            metric.update(objective)
 
     def _objective(self, measured: GraphLike) -> Tensor:
         return self.encoder.lista.objective(self.encoder.coder_inputs(measured))

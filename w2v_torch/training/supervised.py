@@ -1,25 +1,29 @@
 """Graph classification and regression, end to end or with the paper's frozen forest."""
 
+from dataclasses import replace
 from typing import Any, ClassVar
 
 import torch
 from torch import Tensor
 from torch.nn.functional import cross_entropy, l1_loss
-from torch.utils.data import Subset
 from torch_geometric.data import Data
-from torch_geometric.loader import DataLoader
-from torchmetrics import MeanAbsoluteError, MeanSquaredError, MetricCollection
+from torchmetrics import MeanAbsoluteError, MeanSquaredError, Metric
 from torchmetrics.classification import MulticlassAccuracy, MulticlassAUROC
+from torchmetrics.utilities import dim_zero_cat
 
 from .._checks import check_choice, check_count, check_number
 from ..graph import GraphLike
+from ..io.collection import read_info
 from ..nn import Measurements, NotFittedError
 from ..nn.scalers import Standardize
 from .base import EncoderModule, EncoderSpec
 from .forest import Forest
-from .networks import GNN, Head, columns
+from .loaders import TrainingGraphs, count_graphs
+from .networks import GNN, Features, Head
+from .targets import class_indices, find_classes, is_relabelled, target_values
 
 SCALING_SAMPLE = 256
+MIN_TARGET_SCALE = 1e-12
 
 
 class GraphPredictor(EncoderModule):
@@ -41,11 +45,12 @@ class GraphPredictor(EncoderModule):
 
     classifies: ClassVar[bool]
     width_name: ClassVar[str]
+    least_width: ClassVar[int]
 
     def __init__(
         self,
         encoder: EncoderSpec = "profile",
-        out_channels: int = 2,
+        out_channels: int | None = None,
         *,
         frozen: bool = False,
         head: str = "auto",
@@ -66,14 +71,16 @@ class GraphPredictor(EncoderModule):
         super().__init__(encoder, saved)
         check_choice("head", head, ("auto", "forest", "mlp", "linear"))
         check_number("encoder_lr", encoder_lr)
-        for name in ("out_channels", "hidden_channels", "trees"):
+        out_channels = self.least_width if out_channels is None else out_channels
+        check_count(self.width_name, out_channels, self.least_width)
+        for name in ("hidden_channels", "trees"):
             check_count(name, arguments[name])
         for name in ("gnn_layers", "x_channels", "edge_channels"):
             check_count(name, arguments[name], 0)
         self.out_channels, self.frozen, self.x_channels = out_channels, frozen, x_channels
         if frozen:
             self.encoder.requires_grad_(False)
-        self.gnn = None
+        self.gnn: GNN | None = None
         self.head: Forest | Head
         if head == "forest" or (head == "auto" and frozen and not gnn_layers):
             if gnn_layers or not frozen:
@@ -81,12 +88,8 @@ class GraphPredictor(EncoderModule):
             self.head = Forest(out_channels, trees, self.classifies)
         else:
             if gnn_layers:
-                width = x_channels + self.encoder.node_channels
-                check_count("x_channels plus the encoder's node_channels", width)
-                self.gnn = GNN(width, edge_channels, hidden_channels, gnn_layers)
+                self.node_features, self.gnn = Features("x", x_channels), self._new_gnn()
             self.head = self._new_head()
-        self.val_metrics = MetricCollection(self._metrics(), prefix="val_")
-        self.test_metrics = MetricCollection(self._metrics(), prefix="test_")
 
     def forward(self, graph: GraphLike) -> Tensor:
         """``[G, out_channels]``: logits for a classifier, predictions for a regressor."""
@@ -94,42 +97,50 @@ class GraphPredictor(EncoderModule):
 
     def training_step(self, batch: Data, batch_idx: int) -> Tensor:
         loss = self._loss(self._predict(self._measure(batch), batch), self._target(batch))
-        self.log("train_loss", loss, prog_bar=True, batch_size=batch.num_graphs)
-        if isinstance(self.head, Forest):  # it is grown already
-            self.trainer.should_stop = True
+        self.log("train_loss", loss, prog_bar=True, batch_size=count_graphs(batch))
         return loss
 
-    def validation_step(self, batch: Data, batch_idx: int, dataloader_idx: int = 0) -> None:
-        self._evaluate(self.val_metrics, batch, self._own_rows(batch_idx, dataloader_idx))
+    def on_train_batch_end(self, outputs: Any, batch: Data, batch_idx: int) -> None:
+        # A forest is grown already, but Lightning writes no checkpoint before an optimiser step.
+        if isinstance(self.head, Forest) and self.global_step > 0:
+            self.trainer.should_stop = True
 
-    def test_step(self, batch: Data, batch_idx: int, dataloader_idx: int = 0) -> None:
-        self._evaluate(self.test_metrics, batch, self._own_rows(batch_idx, dataloader_idx))
-
-    def on_validation_epoch_end(self) -> None:
-        self._log_and_reset(self.val_metrics)
-
-    def on_test_epoch_end(self) -> None:
-        self._log_and_reset(self.test_metrics)
+    def predict_step(self, batch: Data, batch_idx: int = 0, dataloader_idx: int = 0) -> Tensor:
+        """Class probabilities, or predictions."""
+        return self._as_answer(_at_least_single(self(batch)))
 
     def configure_optimizers(self) -> Any:
         rest = [p for name, p in self.named_parameters() if not name.startswith("encoder.")]
         own = [p for p in self.encoder.parameters() if p.requires_grad]
         groups = [
             {"params": rest},
-            {"params": own, "lr": self.settings["encoder_lr"], "weight_decay": 0},
+            {"params": own, "lr": self.hparams["encoder_lr"], "weight_decay": 0},
         ]
-        return self._schedule(groups, self.settings["weight_decay"])
+        return self._schedule(groups, self.hparams["weight_decay"])
 
     def _new_head(self) -> Head:
-        width = self.settings["hidden_channels"]
-        extra, hidden = width * (self.gnn is not None), width * (self.settings["head"] != "linear")
+        width = self.hparams["hidden_channels"]
+        extra, hidden = width * (self.gnn is not None), width * (self.hparams["head"] != "linear")
         return Head(self.encoder.out_channels, extra, hidden, self.out_channels)
 
-    def _follow_encoder(self) -> None:
-        super()._follow_encoder()
-        width = self.encoder.out_channels
-        if isinstance(self.head, Head) and len(self.head.standardize.mean) != width:
-            self.head = self._new_head().to(self.device).to(self.dtype)
+    def _follow_data(self) -> None:
+        super()._follow_data()
+        names = self.record.classes or self.record.targets or ()
+        self.out_channels = self.hparams[self.width_name] or max(len(names), self.least_width)
+        if isinstance(self.head, Forest):
+            self.head.out_channels = self.out_channels
+        elif self.head.shape != (self.encoder.out_channels, self.out_channels):
+            self.head = self._new_head().to(self.prepared).train(self.training)
+        if self.gnn is not None and self.gnn.embed.in_features != self._gnn_width():
+            self.gnn = self._new_gnn().to(self.prepared).train(self.training)
+
+    def _gnn_width(self) -> int:
+        return self.x_channels + self.encoder.node_channels
+
+    def _new_gnn(self) -> GNN:
+        check_count("x_channels plus the encoder's node_channels", self._gnn_width())
+        sizes = (self.hparams[name] for name in ("edge_channels", "hidden_channels", "gnn_layers"))
+        return GNN(self._gnn_width(), *sizes)
 
     def _measure(self, batch: Data) -> Measurements:
         return self.cache.measure(self.encoder, batch)
@@ -144,49 +155,43 @@ class GraphPredictor(EncoderModule):
             return self._from_network(self.head(embedding.to(self.dtype)))
         if not isinstance(data, Data):
             raise TypeError("with gnn_layers, the input must be a PyG Data or Batch")
-        inputs = [columns(data, "x", self.x_channels)] if self.x_channels else []
+        inputs = [self.node_features(data)] if self.x_channels else []
         whole = self.encoder.convert(data) if measured.is_sampled else measured
         inputs += [self.encoder.node_features(whole)] if self.encoder.node_channels else []
         pooled = self.gnn(torch.cat(inputs, 1).to(self.dtype), data, whole.sizes)
         return self._from_network(self.head(embedding.to(self.dtype), pooled))
 
-    def _prepare(self, graphs: Any) -> None:
+    def _prepare(self, graphs: TrainingGraphs) -> None:
+        if read_info(graphs.items[0]):
+            self.record = replace(self.record, relabelled=is_relabelled(graphs.batches()))
+            self._name_outputs(graphs)
         super()._prepare(graphs)
-        generator = torch.Generator().manual_seed(self.settings["seed"])
-        if not isinstance(self.head, Forest):
-            graphs = Subset(
-                graphs, torch.randperm(len(graphs), generator=generator)[:SCALING_SAMPLE].tolist()
-            )
-        batches = (batch.to(self.device) for batch in DataLoader(graphs, 32, generator=generator))
-        measure = self.encoder.measure if isinstance(self.head, Forest) else self._measure
+        seed, is_forest = self.hparams["seed"], isinstance(self.head, Forest)
+        batches = graphs.batches() if is_forest else graphs.sample(SCALING_SAMPLE, seed)
+        batches = (batch.to(self.device) for batch in batches)
+        measure = self.encoder.measure if is_forest else self._measure
         pairs = [(self.encoder(measure(batch)), self._target(batch)) for batch in batches]
         x, y = (torch.cat(column) for column in zip(*pairs, strict=True))
+        self._fit_targets(y)
         if isinstance(self.head, Forest):
-            self.head.fit(x, y.view(len(y), -1), self.settings["seed"])
+            self.head.fit(x, y.view(len(y), -1), seed)
         else:
             self.head.standardize.fit(x)
-            self._fit_targets(y)
+        if self.gnn is not None and (self.x_channels or self.gnn.edge_channels):
+            sample = list(graphs.sample(SCALING_SAMPLE, seed))
+            self.node_features.fit(sample)
+            self.gnn.edge_features.fit(sample)
 
-    def _evaluate(self, metrics: MetricCollection, batch: Data, rows: slice) -> None:
-        out, target = self._predict(self._measure(batch), batch), self._target(batch)
-        if len(target[rows]):
-            metrics.update(self._as_answer(out[rows].float()), target[rows])
+    def _evaluate(self, metrics: dict[str, Any], batch: Data, rows: slice) -> None:
+        out = _at_least_single(self._predict(self._measure(batch), batch)[rows])
+        target = self._target(batch)[rows]
+        for name, metric in metrics.items():
+            if name == "loss":
+                metric.update(self._loss(out, target), len(target))
+            else:
+                metric.update(self._as_answer(out), target)
 
-    def _log_and_reset(self, metrics: MetricCollection) -> None:
-        # compute() has already combined the ranks; sync_dist only says so to Lightning.
-        self.log_dict(metrics.compute(), prog_bar=True, sync_dist=True)
-        metrics.reset()
-
-    def predict_step(self, batch: Data) -> Tensor:
-        """Class probabilities, or predictions."""
-        return self._as_answer(self(batch).float())
-
-    def _labels(self, batch: Data) -> Tensor:
-        if batch.y is None or batch.y.numel() % batch.num_graphs or not batch.y.isfinite().all():
-            raise ValueError("every graph needs a finite target y")
-        return batch.y.reshape(batch.num_graphs, -1)
-
-    def _metrics(self) -> dict[str, Any]:
+    def _name_outputs(self, graphs: TrainingGraphs) -> None:
         raise NotImplementedError
 
     def _target(self, batch: Data) -> Tensor:
@@ -209,33 +214,40 @@ class GraphPredictor(EncoderModule):
 
 
 class GraphClassifier(GraphPredictor):
-    """Logits ``[G, num_classes]`` for labels ``y`` from 0. Logs accuracy and AUC.
+    """Logits ``[G, num_classes]`` for labels ``y`` from 0. Logs the loss, accuracy and AUC.
 
+    By default ``num_classes`` is the number of classes in the files that were read, or else 2.
     See :class:`GraphPredictor` for the other arguments.
     """
 
-    classifies, width_name = True, "num_classes"
+    classifies, width_name, least_width = True, "num_classes", 2
 
     def __init__(
-        self, encoder: EncoderSpec = "profile", num_classes: int = 2, **settings: Any
+        self, encoder: EncoderSpec = "profile", num_classes: int | None = None, **settings: Any
     ) -> None:
-        check_count("num_classes", num_classes, 2)
         super().__init__(encoder, num_classes, **settings)
 
-    def _metrics(self) -> dict[str, Any]:
-        return {
+    @property
+    def classes(self) -> list[str]:
+        """The name of each column of the output."""
+        names = self.record.classes
+        if names is None:
+            return [str(k) for k in range(self.out_channels)]
+        return names + [f"unused_{k}" for k in range(len(names), self.out_channels)]
+
+    def _name_outputs(self, graphs: TrainingGraphs) -> None:
+        if not self.record.relabelled:
+            classes = find_classes(graphs.batches(), self.hparams["num_classes"])
+            self.record = replace(self.record, classes=classes)
+
+    def _metrics(self) -> dict[str, Metric]:
+        return super()._metrics() | {
             "accuracy": MulticlassAccuracy(self.out_channels, average="micro"),
-            "auc": MulticlassAUROC(self.out_channels, average="weighted"),
+            "auc": _AUC(self.out_channels, average="weighted"),
         }
 
     def _target(self, batch: Data) -> Tensor:
-        y = self._labels(batch)
-        if y.shape[1] != 1 or ((y < 0) | (y >= self.out_channels) | (y % 1 != 0)).any():
-            raise ValueError(
-                f"y must be one class from 0 to {self.out_channels - 1} for each graph, got "
-                f"{y.unique()[:10].tolist()}; check num_classes"
-            )
-        return y[:, 0].long()
+        return class_indices(batch, self.record, self.out_channels)
 
     def _loss(self, out: Tensor, target: Tensor) -> Tensor:
         return cross_entropy(out, target)
@@ -250,27 +262,43 @@ class GraphClassifier(GraphPredictor):
 class GraphRegressor(GraphPredictor):
     """Predictions ``[G, num_targets]`` in the units of ``y``. Logs MAE and RMSE.
 
-    It minimises the absolute error of standardised targets. See :class:`GraphPredictor` for the
+    It minimises the absolute error of standardised targets. By default ``num_targets`` is the
+    number of targets in the files that were read, or else 1. See :class:`GraphPredictor` for the
     other arguments.
     """
 
-    classifies, width_name = False, "num_targets"
+    classifies, width_name, least_width = False, "num_targets", 1
 
     def __init__(
-        self, encoder: EncoderSpec = "profile", num_targets: int = 1, **settings: Any
+        self, encoder: EncoderSpec = "profile", num_targets: int | None = None, **settings: Any
     ) -> None:
-        check_count("num_targets", num_targets)
         super().__init__(encoder, num_targets, **settings)
-        self.targets = Standardize(num_targets, min_scale=1e-12)
+        self.targets = Standardize(self.out_channels, min_scale=MIN_TARGET_SCALE)
 
-    def _metrics(self) -> dict[str, Any]:
-        return {"mae": MeanAbsoluteError(), "rmse": MeanSquaredError(squared=False)}
+    @property
+    def target_names(self) -> list[str]:
+        """The name of each column of the output."""
+        return self.record.targets or [str(k) for k in range(self.out_channels)]
+
+    def _name_outputs(self, graphs: TrainingGraphs) -> None:
+        names = read_info(graphs.items[0])[0].targets
+        if names and len(names) == target_values(graphs.items[0], self.record).shape[1]:
+            self.record = replace(self.record, targets=names)
+
+    def _follow_data(self) -> None:
+        super()._follow_data()
+        if len(self.targets.mean) != self.out_channels:
+            self.targets = Standardize(self.out_channels, MIN_TARGET_SCALE).to(self.prepared)
+
+    def _metrics(self) -> dict[str, Metric]:
+        errors = {"mae": MeanAbsoluteError(), "rmse": MeanSquaredError(squared=False)}
+        return super()._metrics() | errors
 
     def _target(self, batch: Data) -> Tensor:
-        y = self._labels(batch)
+        y = target_values(batch, self.record)
         if y.shape[1] != self.out_channels:
             raise ValueError(f"y has {y.shape[1]} values for each graph; check num_targets")
-        return y.to(self.dtype)
+        return y.to(torch.promote_types(self.prepared.dtype, torch.float32))
 
     def _loss(self, out: Tensor, target: Tensor) -> Tensor:
         return l1_loss(self.targets(out), self.targets(target))
@@ -280,3 +308,15 @@ class GraphRegressor(GraphPredictor):
 
     def _from_network(self, out: Tensor) -> Tensor:
         return out * self.targets.scale + self.targets.mean
+
+
+class _AUC(MulticlassAUROC):
+    """Undefined for graphs of one class, where torchmetrics gives 0."""
+
+    def compute(self) -> Any:
+        is_defined = len(dim_zero_cat(self.target).unique()) > 1
+        return super().compute() if is_defined else torch.tensor(torch.nan, device=self.device)
+
+
+def _at_least_single(out: Tensor) -> Tensor:
+    return out.to(torch.promote_types(out.dtype, torch.float32))

@@ -1,5 +1,6 @@
 """Predictions from any number of processes, as one table in dataset order."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from itertools import chain
 from os import PathLike
@@ -8,15 +9,22 @@ from typing import Any, TextIO
 import lightning
 import numpy as np
 import torch
-import torch.distributed as distributed
 from lightning.pytorch.callbacks import BasePredictionWriter
 
+from ..io.atomic import check_distinct
+from ..io.collection import texts
 from ..io.tables import as_frame, check_table_path, write_table
+from .data import GraphDataModule
 from .dictionary import DictionaryLearner
+from .loaders import gather
+from .supervised import GraphClassifier
 
 
 class PredictionWriter(BasePredictionWriter):
     """Gathers every rank's predictions on the first, which writes them atomically.
+
+    A CSV table names each graph and each class, and gives the predicted class. Several loaders
+    follow one another, told apart by a column ``dataloader``.
 
     Args:
         output: A ``.npy`` or ``.csv`` file, or an open text stream for CSV.
@@ -26,41 +34,65 @@ class PredictionWriter(BasePredictionWriter):
         super().__init__("epoch")
         self.output = output
 
-    def on_predict_start(
-        self, trainer: lightning.Trainer, pl_module: lightning.LightningModule
-    ) -> None:
+    def on_predict_start(self, trainer: lightning.Trainer, pl_module: Any) -> None:
+        self.rows: dict[int, list[tuple[str | None, np.ndarray]]] = defaultdict(list)
         if isinstance(self.output, str | PathLike) and trainer.is_global_zero:
             check_table_path(self.output)
+            data = getattr(trainer, "datamodule", None)
+            inputs = data.input_files() if isinstance(data, GraphDataModule) else []
+            check_distinct([self.output], [*inputs, trainer.ckpt_path])
+
+    def on_predict_batch_end(
+        self,
+        trainer: lightning.Trainer,
+        pl_module: Any,
+        outputs: Any,
+        batch: Any,
+        batch_idx: int,
+        dataloader_idx: int = 0,
+    ) -> None:
+        values = torch.as_tensor(outputs).cpu().numpy()
+        names: Sequence[str | None] = texts(batch, "name") or [None] * len(values)
+        self.rows[dataloader_idx] += zip(names, values, strict=True)
 
     def write_on_epoch_end(
         self,
         trainer: lightning.Trainer,
-        pl_module: lightning.LightningModule,
+        pl_module: Any,
         predictions: Sequence[Any],
         batch_indices: Sequence[Any],
     ) -> None:
-        if len(batch_indices) > 1:
-            raise ValueError("PredictionWriter takes one dataloader at a time")
-        rows = [row for batch in predictions for row in torch.as_tensor(batch).cpu().numpy()]
-        shards: list[Any] = [dict(zip(chain.from_iterable(batch_indices[0]), rows, strict=True))]
-        if trainer.world_size > 1:
-            own, shards = shards[0], [None] * trainer.world_size
-            distributed.all_gather_object(shards, own)
+        own: dict[tuple[int, int], Any] = {}
+        for loader, rows in self.rows.items():
+            indices: Sequence[int] = list(chain.from_iterable(batch_indices[loader]))
+            if len(indices) != len(rows):  # a stream: its graphs are counted as they come
+                step = trainer.world_size
+                indices = range(trainer.global_rank, step * len(rows), step)
+            own |= {(loader, int(k)): row for k, row in zip(indices, rows, strict=True)}
+        found = {place: row for shard in gather(own, trainer) for place, row in shard.items()}
         if not trainer.is_global_zero:
             return
-        found = {index: row for shard in shards for index, row in shard.items()}
+        if not found:
+            raise ValueError("there are no graphs to predict")
         order = sorted(found)
-        values = np.stack([found[index] for index in order])
-        known = getattr(
-            getattr(getattr(trainer, "datamodule", None), "dataset", None), "names", None
-        )
-        names = [known[index] for index in order] if known else order
-        if isinstance(pl_module, DictionaryLearner):
-            columns = pl_module.encoder.feature_names()
-        else:
-            kind = "probability" if getattr(pl_module, "classifies", False) else "prediction"
-            columns = [f"{kind}_{k}" for k in range(values.shape[1])]
+        values = np.stack([found[place][1] for place in order])
+        names = [found[place][0] or place[1] for place in order]
+        columns, extra = _describe(pl_module, values)
+        if len(batch_indices) > 1:
+            extra["dataloader"] = [loader for loader, _ in order]
         if isinstance(self.output, str | PathLike):
-            write_table(self.output, values, columns, names)
+            write_table(self.output, values, columns, names, extra)
         else:
-            as_frame(values, columns, names).to_csv(self.output)
+            as_frame(values, columns, names, extra).to_csv(self.output)
+
+
+def _describe(model: Any, values: np.ndarray) -> tuple[list[str], dict[str, Sequence[object]]]:
+    """The names of the columns of ``values``, and any further columns."""
+    if isinstance(model, DictionaryLearner):
+        return model.encoder.feature_names(), {}
+    if isinstance(model, GraphClassifier):
+        classes = model.classes
+        predicted = [classes[k] for k in values.argmax(1)]
+        return [f"probability_{name}" for name in classes], {"predicted_class": predicted}
+    names = getattr(model, "target_names", range(values.shape[1]))
+    return [f"prediction_{name}" for name in names], {}

@@ -1,0 +1,72 @@
+"""Recognises a graph by its content, wherever its file lies and whatever else that holds."""
+
+import hashlib
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+import torch
+from torch.utils.data import Subset
+from torch_geometric.data import Data
+
+from ..generators import GeneratedGraphs
+from ..graph import as_graph
+from .collection import class_names
+
+
+def identify(graphs: Any, indices: Iterable[int] | None = None) -> list[str]:
+    """A key ``"content:label"`` for each of ``graphs``, or for those at ``indices``."""
+    indices = range(len(graphs)) if indices is None else indices
+    if type(graphs) is Subset:
+        return identify(graphs.dataset, [int(graphs.indices[k]) for k in indices])
+    if isinstance(graphs, GeneratedGraphs):  # each family's first graph stands for its recipe
+        recipes = [_content(graphs.get(k)) for k in range(len(graphs.families))]
+        numbers = map(graphs.indices().__getitem__, indices)
+        return [f"{_digest(recipes[k % len(recipes)], int(k))}:" for k in numbers]
+    return [f"{_content(graph)}:{_label(graph)}" for graph in map(graphs.__getitem__, indices)]
+
+
+def content_of(key: str) -> str:
+    return key.partition(":")[0]
+
+
+def _content(graph: Data) -> str:
+    """Blind to the order of edges, and of nodes that have names."""
+    index, weight = graph.edge_index, graph.edge_weight
+    if index is None:
+        converted = as_graph(graph, directed=True)
+        index, weight = torch.stack([converted.row, converted.col]), converted.weight
+    source, target = index.cpu().numpy().astype(np.int64)
+    if names := graph.get("node_names"):
+        rank = np.argsort(np.argsort(names))
+        source, target = rank[source], rank[target]
+    edges = source * graph.num_nodes + target
+    order = edges.argsort()
+    parts = [graph.num_nodes, edges[order]]
+    parts += _features(graph.x, graph.get("x_names"))
+    parts += _features(graph.edge_attr, graph.get("edge_attr_names"), order)
+    return _digest(*parts, *_features(weight, None, order))
+
+
+def _features(table: Any, names: str | None, order: np.ndarray | None = None) -> list[Any]:
+    """Without the columns that are zero here, which only other graphs' labels brought."""
+    if not torch.is_tensor(table) or table.numel() == 0:
+        return []
+    values = table.detach().to_dense().cpu().float().reshape(len(table), -1).numpy()
+    values = values[order] if order is not None and len(order) == len(values) else values
+    used = np.flatnonzero(values.any(0))
+    columns = names.split(",") if names and names.count(",") == values.shape[1] - 1 else None
+    return [values[:, used], [columns[k] for k in used] if columns else used]
+
+
+def _label(graph: Data) -> str:
+    if not torch.is_tensor(graph.y):
+        return ""
+    return _digest(class_names(graph) or graph.y.flatten().tolist())
+
+
+def _digest(*parts: Any) -> str:
+    total = hashlib.sha256()
+    for part in parts:
+        total.update(part.tobytes() if isinstance(part, np.ndarray) else repr(part).encode())
+    return total.hexdigest()[:16]

@@ -1,0 +1,78 @@
+"""Which graphs train, and which may be scored."""
+
+import warnings
+from typing import Any
+
+import numpy as np
+import torch
+
+from .._checks import check_count, check_number
+from ..io.folds import Fold, as_fold, read_folds
+
+DEFAULT_FRACTION = 0.1
+SCORE_ALL = "to score every graph, trained on or not, set test_fraction to 1"
+
+
+def with_defaults(given: dict[str, Any]) -> dict[str, Any]:
+    """The checked settings of a split, from those that were given."""
+    if {"split", "folds"} <= given.keys():
+        raise ValueError("give either split or folds, not both")
+    if "fold" in given and "folds" not in given:
+        raise ValueError("fold picks an entry of a fold file: give that as folds")
+    for name in ("val_fraction", "test_fraction"):
+        check_number(name, given.get(name, 0), 0, 1)
+    val = given.get("val_fraction", min(DEFAULT_FRACTION, 1 - given.get("test_fraction", 0)))
+    test = given.get("test_fraction", min(DEFAULT_FRACTION, 1 - val))
+    if val + test > 1:
+        raise ValueError(f"val_fraction and test_fraction add up to {val + test:g}, more than 1")
+    return {"val_fraction": val, "test_fraction": test, "fold": 0, "seed": 0} | given
+
+
+def new_split(graphs: Any, settings: dict[str, Any]) -> Fold:
+    if "split" in settings:
+        return as_fold(settings["split"], len(graphs))
+    if "folds" in settings:
+        folds = read_folds(settings["folds"], len(graphs))
+        check_count("fold", settings["fold"], 0, len(folds) - 1)
+        return folds[settings["fold"]]
+    fractions = settings["test_fraction"], settings["val_fraction"]
+    return _random_split(_strata(graphs), fractions, settings["seed"])
+
+
+def held_out(
+    part: str, candidates: np.ndarray, roles: list[set[str]], keep_seen: bool
+) -> np.ndarray:
+    """The ``candidates`` for ``part`` that did not serve to train or to choose the model."""
+    is_seen = [
+        part not in roles[k] and bool(roles[k] & {"train", "validation"}) for k in candidates
+    ]
+    if not any(is_seen):
+        return candidates
+    found = f"{sum(is_seen):,} of these {len(candidates):,} graphs were used to fit the model"
+    if keep_seen:
+        warnings.warn(f"{found}, so the scores are too good", stacklevel=1)
+        return candidates
+    advice = f"; {SCORE_ALL}" if part == "test" else ""
+    warnings.warn(f"{found}, and are left out of the {part} part{advice}", stacklevel=1)
+    return candidates[~np.array(is_seen)]
+
+
+def _strata(graphs: Any) -> np.ndarray:
+    """Each graph's class, or all zeros if the targets are not classes."""
+    y = getattr(graphs, "y", None)
+    if y is None and len(graphs) and graphs[0].y is not None:
+        y = torch.cat([torch.as_tensor(graph.y).flatten() for graph in graphs])
+    if y is None or y.numel() != len(graphs) or (y % 1 != 0).any():
+        return np.zeros(len(graphs))
+    return y.flatten().cpu().numpy()
+
+
+def _random_split(strata: np.ndarray, fractions: tuple[float, float], seed: int) -> Fold:
+    """Each class is shuffled and spread evenly along one line, which is then cut in three."""
+    rng, place = np.random.default_rng(seed), np.empty(len(strata))
+    for stratum in np.unique(strata):
+        members = np.flatnonzero(strata == stratum)
+        place[members] = (rng.permutation(len(members)) + rng.random()) / len(members)
+    cuts = np.round(np.cumsum(fractions) * len(strata)).astype(int)
+    test, validation, train = map(np.sort, np.split(place.argsort(), cuts))
+    return Fold(train, validation, test)
