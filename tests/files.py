@@ -20,3 +20,18 @@ def write_tu(folder, graphs, labels, name="TOY"):
 def rings_and_random(count=20):
     graphs = [nx.connected_watts_strogatz_graph(20, 4, k % 2, seed=k) for k in range(count)]
     return graphs, [2 * (k % 2) - 1 for k in range(count)]
+
+
+def write_folder(folder, graphs, labels=None, table=None):
+    """One edge list for each graph, and a table of ``labels``, by default beside the folder."""
+    folder.mkdir(parents=True, exist_ok=True)
+    for k, graph in enumerate(graphs):
+        nx.write_edgelist(graph, folder / f"g{k:02}.txt", data=False)
+    if labels is not None:
+        rows = "".join(f"g{k:02}.txt,{label}\n" for k, label in enumerate(labels))
+        (table or folder.with_suffix(".csv")).write_text("file,kind\n" + rows)
+    return folder
+
+
+def distinct_graphs(count, seed=0):
+    return [nx.barabasi_albert_graph(12 + k % 7, 2, seed=seed + k) for k in range(count)]

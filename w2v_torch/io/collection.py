@@ -11,6 +11,7 @@ from torch_geometric.data import Data
 from .parsed import ReadOptions
 
 ANNOTATIONS = ("name", "label", "read_info")
+MAX_LEVELS = 100
 
 
 class GraphList(list[Data]):
@@ -42,16 +43,22 @@ class GraphList(list[Data]):
         ``read_info`` is one shared string, which PyG neither copies nor walks through.
         """
         classes = None if self.classes is None else [str(name) for name in self.classes]
-        info = json.dumps([classes, self.targets, asdict(self.options)], default=str)
+        values = {_spell(graph.y.numpy().flat[0]) for graph in self if self.targets and not classes}
+        levels = classes or (sort_classes(values) if len(values) <= MAX_LEVELS else [])
+        info = json.dumps([classes, levels, self.targets, asdict(self.options)], default=str)
         for graph, name in zip(self, self.names, strict=True):
             graph.name, graph.read_info = str(name), info
             graph.label = None if classes is None else classes[int(graph.y)]
 
 
 class ReadInfo(NamedTuple):
-    """The ``classes``, ``targets`` and ``options`` of the collection that a graph came from."""
+    """The ``classes``, ``targets`` and ``options`` of the collection that a graph came from.
+
+    ``levels`` are the classes, or a target's few values, such as 0.1 and 0.6, taken as classes.
+    """
 
     classes: list[str] | None
+    levels: list[str]
     targets: list[str] | None
     options: dict[str, Any]
 
@@ -78,7 +85,7 @@ def class_names(data: Data) -> list[str] | None:
         if info.classes is not None and y % 1 == 0 and 0 <= y < len(info.classes):
             names.append(info.classes[int(y)])
         elif info.classes is None and info.targets is not None and data.y.is_floating_point():
-            names.append(str(y).removesuffix(".0"))  # such as 0.1 and 0.6, a model's parameter
+            names.append(_spell(y))
         else:
             return None
     return names
@@ -91,6 +98,10 @@ def sort_classes(names: Iterable[str]) -> list[str]:
         return sorted(distinct, key=float)
     except ValueError:
         return distinct
+
+
+def _spell(number: object) -> str:
+    return str(number).removesuffix(".0")
 
 
 @lru_cache

@@ -1,5 +1,6 @@
 """Label tables: one row per graph, with its file name and its class or target."""
 
+import math
 import re
 from collections.abc import Sequence
 from pathlib import Path
@@ -9,11 +10,11 @@ import torch
 
 from .collection import GraphList, sort_classes
 from .delimited import read_cells
+from .numerals import is_number, to_number
 from .parsed import ReadOptions
 from .text import read_text
 
 HEADINGS = ("class", "label", "target")
-NUMBER = re.compile(r"[-+]?(\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d+)?", re.ASCII)
 GROUPED = re.compile(r"[-+]?[1-9]\d{0,2},\d{3}")
 MISSING = ("na", "n/a", "#n/a", "nan", "null", "none", "?", "-")
 
@@ -71,16 +72,16 @@ def _look_up(cells: pd.DataFrame, names: Sequence[str | int]) -> tuple[pd.Series
     if None in lines:
         raise ValueError(f"it gives no class for {names[lines.index(None)]}")
     above = column[column.index < rows.index[0]]
-    words = [cell for cell in above if cell and not NUMBER.fullmatch(cell) and cell not in MISSING]
+    words = [cell for cell in above if cell and not is_number(cell) and cell not in MISSING]
     return column.loc[lines], words[-1] if words else "0"
 
 
 def _numbers(labels: pd.Series) -> list[float] | None:
     """The labels' values, if they are numbers. A decimal comma is read as a point."""
-    is_number = labels.map(NUMBER.fullmatch).notna()
-    if not is_number.all():
-        if is_number.any() and labels[~is_number].str.lower().isin(MISSING).all():
-            line, label = next(labels[~is_number].items())
+    numeric = labels.map(is_number)
+    if not numeric.all():
+        if numeric.any() and labels[~numeric].str.lower().isin(MISSING).all():
+            line, label = next(labels[~numeric].items())
             raise ValueError(f"line {line}: {label!r} is a missing label; every graph needs one")
         return None
     commas = labels[labels.str.contains(",")]
@@ -89,4 +90,5 @@ def _numbers(labels: pd.Series) -> list[float] | None:
             f"line {commas.index[0]}: the comma in {commas.iloc[0]} may mark decimals or "
             "thousands; write numbers with a decimal point and no grouping"
         )
-    return [float(label.replace(",", ".")) for label in labels]
+    numbers = [to_number(label.replace(",", ".")) for label in labels]
+    return numbers if all(map(math.isfinite, numbers)) else None

@@ -3,8 +3,9 @@
 import os
 import warnings
 from collections.abc import Callable
+from functools import wraps
 from pathlib import Path
-from typing import Any
+from typing import Any, NoReturn
 
 import lightning
 import numpy as np
@@ -23,6 +24,29 @@ from ..io.record import DataRecord
 from .splits import SCORE_ALL, held_out, new_split, with_defaults
 
 AS_TRAINED = "as trained"
+
+
+def _raises_later(hook: Callable[[Any], Any]) -> Callable[[Any], Any]:
+    """Lightning patches torch's DataLoader around these hooks, and an error would leave it so."""
+
+    @wraps(hook)
+    def guarded(self: Any) -> Any:
+        try:
+            return hook(self)
+        except (ValueError, OSError, MemoryError) as error:
+            if self.trainer is None or self.trainer.state.status != "running":
+                raise
+            return _FailedLoader(error)
+
+    return guarded
+
+
+class _FailedLoader:
+    def __init__(self, error: Exception) -> None:
+        self.error = error
+
+    def __iter__(self) -> NoReturn:
+        raise self.error
 
 
 class GraphDataModule(lightning.LightningDataModule):
@@ -147,6 +171,7 @@ class GraphDataModule(lightning.LightningDataModule):
             split_settings=self._settings_in_use(),
         )
 
+    @_raises_later
     def train_dataloader(self) -> DataLoader:
         part = self._part(self.split.train)
         if len(part) == 0:
@@ -156,18 +181,21 @@ class GraphDataModule(lightning.LightningDataModule):
         seed = self._settings_in_use()["seed"]
         return self._loader(part, DistributedSampler(part, size, rank, seed=seed))
 
+    @_raises_later
     def val_dataloader(self) -> Any:
         part = self._part(self._to_score("validation"))
         if len(part) == 0 and self.trainer is not None and self.trainer.state.fn == "validate":
             raise ValueError("there are no held-out graphs to validate on")
         return self._loader(part) if len(part) else []
 
+    @_raises_later
     def test_dataloader(self) -> DataLoader:
         part = self._part(self._to_score("test"))
         if len(part) == 0:
             raise ValueError(f"there are no held-out graphs to test on; {SCORE_ALL}")
         return self._loader(part)
 
+    @_raises_later
     def predict_dataloader(self) -> DataLoader:
         return self._loader(self._part(np.arange(len(self.dataset))))
 

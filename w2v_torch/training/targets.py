@@ -27,7 +27,7 @@ def find_classes(batches: Iterable[Data], limit: int | None) -> list[str] | None
         if (names := class_names(batch)) is None:
             return None
         seen += names
-        listed.update(*{id(info): info.classes or () for info in read_info(batch)}.values())
+        listed.update(*{id(info): info.levels for info in read_info(batch)}.values())
     classes = sort_classes([*seen, *listed])
     if limit is None and len(set(seen)) > max(FEW_VALUES, len(seen) / 2):
         raise ValueError(
@@ -43,21 +43,15 @@ def class_indices(batch: Data, record: DataRecord, num_classes: int) -> Tensor:
     """``[G]``: each graph's class, by name where the graph and the model both have names."""
     y = _table(batch.y, batch)
     names = None if record.relabelled else class_names(batch)
-    if names is not None and record.classes is not None:
-        place = {name: k for k, name in enumerate(record.classes)}
+    if names is not None and (classes := record.classes or _assume_classes(batch, num_classes)):
+        place = {name: k for k, name in enumerate(classes)}
         if unknown := set(names) - place.keys():
-            raise ValueError(f"the class {min(unknown)!r} is not among the model's: {list(place)}")
+            raise ValueError(f"the class {min(unknown)!r} is not among the model's: {classes}")
         return torch.tensor([place[name] for name in names], device=y.device)
     if y.shape[1] != 1 or ((y < 0) | (y >= num_classes) | (y % 1 != 0)).any():
         raise ValueError(
             f"y must be one class from 0 to {num_classes - 1} for each graph, got "
             f"{y.unique()[:10].tolist()}; check num_classes"
-        )
-    if names is not None and len(listed := read_info(batch)[0].classes or ()) != num_classes:
-        warnings.warn(
-            f"the model has no names for its {num_classes} classes, so it takes {listed} for its "
-            f"first {len(listed)}",
-            stacklevel=1,
         )
     return y[:, 0].long()
 
@@ -75,6 +69,18 @@ def target_values(batch: Data, record: DataRecord) -> Tensor:
     except ValueError as error:
         raise ValueError(f"a regressor's labels must be numbers: {error}") from None
     return _table(torch.tensor(values, dtype=torch.float64), batch).to(y.device)
+
+
+def _assume_classes(batch: Data, num_classes: int) -> list[str]:
+    """A model that trained on bare numbers can only take a collection's classes in order."""
+    levels = read_info(batch)[0].levels
+    if len(levels) < num_classes:
+        warnings.warn(
+            f"the model has no names for its {num_classes} classes, so it takes {levels} for its "
+            f"first {len(levels)}",
+            stacklevel=1,
+        )
+    return levels[:num_classes]
 
 
 def _table(y: Tensor | None, batch: Data) -> Tensor:
