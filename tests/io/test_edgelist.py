@@ -249,6 +249,7 @@ def test_unexplained_fields_name_their_flag(read, template, opening, message, op
         ("1 2 1e308\n1 2 1e308\n", "add up"),
         ("0 1 1\n1 0 1\n1 1 0\n", "adjacency matrix"),
         (",a,b\na,0,1\nb,1,0\n", "adjacency matrix"),
+        ("3 3\n70 80\n80 90\n70 90\n", "line 1 .*numbers of nodes and edges"),
         ("1: 2 3\n2: 1 3\n3: 1 2\n", "ends in ':'"),
         ("[[0, 1], [1, 2]]", "seems to be JSON"),
         ('{"source": 1, "target": 2}\n', "seems to be JSON"),

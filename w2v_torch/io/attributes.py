@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .numerals import to_weight
+from .numerals import to_weights
 from .parsed import Parsed, ReadOptions
 
 Attributes = dict[str, str]
@@ -66,6 +66,6 @@ def attribute_weights(
     notes = [f"unused edge attributes: {', '.join(unused)}"] if unused else []
     if key is None:
         return None, notes
-    weight = np.array([to_weight(found.get(key, "1").strip(), place) for place, found in edges])
+    weight = to_weights([found.get(key, "1").strip() for _, found in edges], lambda k: edges[k][0])
     is_partial = any(key not in found for _, found in edges)
     return weight, [f"weights from attribute {key!r}" + ", or else 1" * is_partial, *notes]

@@ -8,7 +8,7 @@ import numpy as np
 
 from .delimited import SAMPLE_LINES, Row, Table
 from .header import END, ENDPOINT, SOURCE, START, TARGET, WEIGHT, named
-from .numerals import are_counts, are_numbers, is_number, to_number, to_weight
+from .numerals import are_counts, are_numbers, is_number, to_number, to_weights
 from .parsed import ReadOptions
 
 ATTRIBUTE = r"edgeid|key|index|unnamed0|label|type|kind|year|date|time|datetime|timestamp"
@@ -130,8 +130,7 @@ def read_weights(table: Table, column: int) -> np.ndarray:
             f"line {table.lines[cells.index(commas[0])]}: the comma in the weight {commas[0]!r} "
             "may mark decimals or thousands; save the file with plain numbers"
         )
-    numbered = zip(cells, table.lines, strict=True)
-    return np.array([to_weight(cell.replace(",", "."), f"line {k}") for cell, k in numbered])
+    return to_weights([c.replace(",", ".") for c in cells], lambda k: f"line {table.lines[k]}")
 
 
 def column_name(column: int, header: Row | None) -> str:

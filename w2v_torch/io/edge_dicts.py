@@ -10,6 +10,7 @@ from .delimited import comment_or_name, without_comments
 from .parsed import ReadOptions
 
 LINE = re.compile(r"(.+?)([ \t,;|])(\{(?:['\"\d].*)?\})")
+PLAIN_DICT = re.compile(r"\{(?:'(\w+)': ([\w.+-]+))?\}")
 TUPLES = re.compile(r"(\([^()]*\)).(\([^()]*\))")  # the nodes of a grid
 
 
@@ -19,24 +20,17 @@ def read_edge_dicts(
     """Each edge's two names, the weights and notes; or None, unless every row ends in a dict."""
     if "{" not in text or options.columns or options.header:
         return None
-    rows: dict[str, re.Match[str]] = {}
-    for number, line in enumerate(map(str.strip, text.split("\n")), 1):
-        kept = without_comments(line, options).strip()
-        found = LINE.fullmatch(line)
-        if found and not kept:
-            if options.comments is None and line[1] != " ":
-                raise comment_or_name(number, line[0])
-        elif kept:
-            if not (found := found or LINE.fullmatch(kept)):
-                return None
-            rows[f"line {number}"] = found
-    if not rows:
-        return None
+    if options.comments is None and (tag := re.search(rf"^[#%](?=\S){LINE.pattern}$", text, re.M)):
+        raise comment_or_name(text.count("\n", 0, tag.start()) + 1, tag[0][0])
     pairs, edges = [], []
-    for place, found in rows.items():
-        pairs += _names(found[1], found[2], place)
-        edges.append((place, _attributes(found[3], place)))
-    return pairs, *attribute_weights(edges, options, ("weight",))
+    for number, line in enumerate(without_comments(text, options).split("\n"), 1):
+        if found := LINE.fullmatch(line.strip()):
+            place = f"line {number}"
+            pairs += _names(found[1], found[2], place)
+            edges.append((place, _attributes(found[3], place)))
+        elif line.strip():
+            return None
+    return (pairs, *attribute_weights(edges, options, ("weight",))) if edges else None
 
 
 def _names(text: str, delimiter: str, place: str) -> list[str]:
@@ -55,7 +49,7 @@ def _names(text: str, delimiter: str, place: str) -> list[str]:
 
 def _attributes(text: str, place: str) -> dict[str, str]:
     """The dict's values as text. It is parsed, and never evaluated."""
-    if plain := re.fullmatch(r"\{(?:'(\w+)': ([\w.+-]+))?\}", text):
+    if plain := PLAIN_DICT.fullmatch(text):
         return {plain[1]: plain[2]} if plain[1] else {}
     text = re.sub(r"<\w[^<>]*>", "object", text)  # as Python shows most objects
     try:

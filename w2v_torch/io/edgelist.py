@@ -21,7 +21,7 @@ from .header import check_first_edge, check_no_remarks, may_be_counts, named, sp
 from .numerals import are_counts
 from .parsed import MAX_UNLISTED_NAMES, Parsed, ReadOptions, check_declared_nodes
 
-INTEGER = r"(?:0|[1-9][0-9]{0,17})"
+INTEGER = r"(?:0|[1-9][0-9]{0,17}+)"
 WHOLE_NUMBER = re.compile(r"\d+(\.0+)?|\d(\.\d+)?[eE]\+\d\d")  # ids that passed through floats
 SNAP_COUNTS = r"^# *Nodes: *(?P<nodes>\d+),? +Edges: *(?P<edges>\d+)"
 KONECT_COUNTS = r"\A% *(?:sym|asym|bip)\b.*\n% *(?P<edges>\d+) (?P<nodes>\d+) (?P<right>\d+) *$"
@@ -52,12 +52,14 @@ def _integer_pairs(body: str, options: ReadOptions) -> Parsed | None:
     is_plain = options.weight in ("auto", None) and not (
         options.columns or options.header or options.delimiter or options.comments is not None
     )
-    rows = body.rstrip("\n")
-    if not (first and is_plain) or re.search(rf"^(?!{INTEGER}{first[1]}{INTEGER} ?$)", rows, re.M):
+    rows = body.rstrip("\n") + "\n"
+    if not (first and is_plain):
+        return None
+    if not re.fullmatch(rf"(?:{INTEGER}{first[1]}{INTEGER} ?\n)++", rows):
         return None
     numbers = np.fromstring(rows.replace(",", " "), np.int64, sep=" ")
-    may_be_header = numbers[0] >= numbers[2:].max(initial=0) or re.match(r"0[\t,]1\b", rows)
-    if may_be_header and options.header is None:
+    may_count = numbers[0] >= numbers[2:].max(initial=0) or numbers[1] == len(numbers) // 2 - 1
+    if options.header is None and (may_count or re.match(r"0[\t,]1\b", rows)):
         return None
     ids, edges = np.unique(numbers, return_inverse=True)
     return Parsed(edges.reshape(-1, 2).T, len(ids), None, list(map(str, ids.tolist())))

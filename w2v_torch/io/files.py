@@ -29,7 +29,7 @@ def read_files(paths: list[Path], options: ReadOptions) -> GraphList:
             raise ValueError(f"{path}: {error}") from None
         for position, parsed in enumerate(found):
             names.append(path.name if len(found) == 1 else f"{path.name}:{position}")
-            weight = _links(parsed, options.directed)[1]
+            _, weight = _links(parsed, options.directed)
             stored += len(weight)
             zeros += int((weight == 0).sum())
             notes |= dict.fromkeys(parsed.notes + ["unweighted"] * (parsed.weight is None))
@@ -52,8 +52,8 @@ def _to_data(parsed: Parsed, directed: bool) -> Data:
     # A symmetric matrix may store an entry twice, whereas two undirected edges are parallel.
     edges, weight = _links(parsed, mirror=not parsed.symmetric)
     graph = as_graph(
-        torch.tensor(edges, dtype=torch.long),
-        edge_weight=None if parsed.weight is None else torch.tensor(weight, dtype=torch.float64),
+        torch.from_numpy(np.ascontiguousarray(edges, np.int64)),
+        edge_weight=None if parsed.weight is None else torch.from_numpy(weight),
         num_nodes=parsed.num_nodes,
         directed=directed and not parsed.symmetric,
     )
@@ -80,7 +80,7 @@ def _align_weights(graphs: list[Data]) -> None:
 
 def _count(graphs: list[Data], stored: int, zeros: int, directed: bool) -> str:
     nodes = sum(graph.num_nodes for graph in graphs)
-    loops = sum(int((graph.edge_index[0] == graph.edge_index[1]).sum()) for graph in graphs)
+    loops = sum(int(np.equal(*graph.edge_index.numpy()).sum()) for graph in graphs)
     entries = sum(graph.num_edges for graph in graphs)
     edges = entries if directed else (entries + loops) // 2
     text = f"{len(graphs):,} graphs, " * (len(graphs) != 1)

@@ -55,6 +55,8 @@ def may_be_counts(row: Row, below: list[Row]) -> bool:
         return False
     nodes, edges = int(row[0]), int(row[-1])
     names = {name for other in below for name in other[:2]}
+    if (nodes, edges) == (len(names), len(below)) and edges >= MIN_ROWS_ALIKE:
+        return True
     if not are_counts(names):
         return edges == len(below) and nodes >= len(names)
     largest = max(map(int, names))
@@ -79,12 +81,11 @@ def check_no_remarks(table: Table, pairs: list[str], has_header: bool, wanted: b
         odd = last
     elif last >= MIN_ROWS_ALIKE:
         words = {name for name in set(pairs) if not is_number(name)}
-        with_words = {k // 2 for k, name in enumerate(pairs) if name in words}
-        with_numbers = {k // 2 for k, name in enumerate(pairs) if name not in words}
-        if len(with_words) == 1:
-            odd = min(with_words)
-        elif with_numbers == {last} and set(pairs[-2:]).isdisjoint(pairs[:-2]):
-            odd = last
+        if 1 <= len(words) <= 2:
+            with_words = {k // 2 for k, name in enumerate(pairs) if name in words}
+            odd = min(with_words) if len(with_words) == 1 else None
+        elif not words.issuperset(pairs[-2:]) and words.issuperset(pairs[:-2]):
+            odd = last if set(pairs[-2:]).isdisjoint(pairs[:-2]) else None
     if odd == last and wanted is not False:
         remedy = "move it up" if has_header else "pass --no-header"
         raise ValueError(f"{table.quote(odd)} may be a footer; delete it, or {remedy} if an edge")

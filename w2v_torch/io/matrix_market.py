@@ -4,7 +4,7 @@ import re
 
 import numpy as np
 
-from .numerals import NUMBER, are_counts, is_zero, to_weight
+from .numerals import NUMBER, are_counts, is_zero, to_weights
 from .parsed import Parsed, ReadOptions, check_declared_nodes, numbered_names
 
 BANNER = re.compile(
@@ -43,10 +43,9 @@ def parse_matrix_market(text: str, options: ReadOptions) -> list[Parsed]:
     weight = None
     notes = ["Matrix Market"]
     if is_weighted:
-        numbered = list(zip(words[-1], _lines(body), strict=True))
-        weight = np.array([to_weight(word, f"line {line}") for word, line in numbered])
+        weight = to_weights(words[-1], lambda k: f"line {_lines(body)[k]}")
         if field == "integer" and (huge := weight > 2**63).any():
-            line = numbered[huge.argmax()][1]
+            line = _lines(body)[huge.argmax()]
             raise ValueError(f"line {line}: the integer is past 64 bits; call the matrix 'real'")
         weight = weight[kept]
         notes.append(f"weights from the {layout} entries")

@@ -1,8 +1,9 @@
 """Numbers as graph files spell them."""
 
-import math
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Sequence
+
+import numpy as np
 
 NUMBER = re.compile(r"[-+]?(?:[0-9]+(?:[.,][0-9]*)?|\.[0-9]+)(?:[eEdD][-+]?[0-9]+)?")
 COUNT = re.compile(r"[0-9]{1,18}")
@@ -30,11 +31,18 @@ def to_number(word: str) -> float:
     return float(word.lower().replace("d", "e"))
 
 
-def to_weight(word: str, place: str) -> float:
-    """The weight that ``word`` spells, or an error that names ``place``."""
-    value = to_number(word) if is_number(word) and "," not in word else math.nan
-    if 0 < value < math.inf or is_zero(word):
-        return value
-    problem = "negative" if value < 0 else "too small" if value == 0 else "not a finite number"
-    found = f"the weight {word[:60]!r} is {problem}" if word else "there is no weight"
-    raise ValueError(f"{place}: {found}; pass --weight none to ignore weights")
+def to_weights(words: Sequence[str], place: Callable[[int], str]) -> np.ndarray:
+    """The weights that ``words`` spell; ``place`` names a word's position for an error."""
+    try:
+        values = np.array(words, float)
+    except ValueError:
+        values = np.array(
+            [to_number(w) if is_number(w) and "," not in w else np.nan for w in words]
+        )
+    for position in np.flatnonzero(~((values > 0) & (values < np.inf))).tolist():
+        word, value = words[position], values[position]
+        if not is_zero(word) or value != 0:
+            problem = "negative" if value < 0 else "not a finite number" if value else "too small"
+            found = f"the weight {word[:60]!r} is {problem}" if word else "there is no weight"
+            raise ValueError(f"{place(position)}: {found}; pass --weight none to ignore weights")
+    return values

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from .numerals import are_counts, is_number, is_zero, to_weight
+from .numerals import are_counts, is_number, is_zero, to_weights
 from .parsed import Parsed, ReadOptions, check_declared_nodes, numbered_names
 
 PAIRS = ("*edges", "*arcs")
@@ -76,7 +76,9 @@ def _network(vertices: Section, rest: list[Section], text: str, options: ReadOpt
     parsed = Parsed(edges, size, None, _names(vertices, size, text), ["Pajek"])
     parsed.two_way = np.array(two_way, bool)
     if options.weight is not None and any(link[3] for link in links):
-        parsed.weight = np.array([to_weight(word or "1", f"line {k}") for k, _, _, word in links])
+        parsed.weight = to_weights(
+            [link[3] or "1" for link in links], lambda k: f"line {links[k][0]}"
+        )
         parsed.notes.append("weights from the links' values")
     return parsed
 
