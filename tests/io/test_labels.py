@@ -16,7 +16,8 @@ def read(tmp_path):
 
 
 @pytest.mark.parametrize(
-    "table", ["file,gap\nz,9\na,0.5\nb,-2\nc,1e1\n", "file;gap\nc.txt;10\nb.txt;-2,0\na.txt;0,50\n"]
+    "table",
+    ["file,gap\nz,9\na,0.5\nb,-2\nc,1e1\n", "file;gap\nc.txt;10\nb.txt;\u22122,0\na.txt;0,50\n"],
 )
 def test_fractions_are_targets(read, table):
     graphs = read(table)
@@ -38,12 +39,19 @@ def test_whole_numbers_are_classes_however_they_are_written(read):
     [
         ("a,1\nb,NA\nc,2\n", "line 2: 'NA' is a missing label"),
         ("a;1,250\nb;7\nc;2\n", "line 1: .* decimals or thousands"),
+        ("a;3\nb;12.000\nc;2\n", "line 2: .* decimals or thousands"),
+        ("a,0.5\nb,1.5\nc,#DIV/0!\n", "line 3: '#DIV/0!' is not a number"),
         ("a,1\nb,\nc,2\n", "no class for b.txt"),
     ],
 )
 def test_doubtful_labels_are_named(read, table, message):
     with pytest.raises(ValueError, match=message):
         read(table)
+
+
+def test_classes_that_differ_only_in_case_are_pointed_out(read):
+    with pytest.warns(UserWarning, match="'Ring' and 'ring'"):
+        read("a,ring\nb,Ring\nc,tree\n")
 
 
 def test_a_label_table_is_not_taken_for_a_graph(read, tmp_path):

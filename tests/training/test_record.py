@@ -115,6 +115,25 @@ def test_the_split_follows_the_graphs(tmp_path):
         assert len(scored(model, GraphDataModule(GRAPHS[10:20], test_fraction=1), tmp_path)) == 10
 
 
+def test_a_collection_is_known_with_other_features_and_node_numbers(tmp_path):
+    model = fitted(forest(), GraphDataModule(GRAPHS, split={"test": [3, 4, 5]}), tmp_path)
+    changed = [graph.clone() for graph in GRAPHS]
+    for graph in changed:
+        graph.edge_index = graph.num_nodes - 1 - graph.edge_index
+        graph.x = torch.ones(graph.num_nodes, 1)
+    for graphs in (changed, changed[::-1]):
+        assert scored(model, GraphDataModule(graphs), tmp_path) == [3, 4, 5]
+
+
+def test_other_graphs_with_the_same_degrees_are_new(tmp_path):
+    graphs = [
+        as_data(nx.random_regular_graph(3 + k % 2, 12, k)).update({"y": g.y, "number": g.number})
+        for k, g in enumerate(GRAPHS[:20])
+    ]
+    model = fitted(forest(), GraphDataModule(graphs[:10]), tmp_path)
+    assert scored(model, GraphDataModule(graphs[10:]), tmp_path) == list(range(10, 20))
+
+
 def test_a_resumed_run_keeps_its_split_and_a_new_split_hides_old_training_graphs(tmp_path):
     first = trainer(tmp_path, 1)
     first.fit(GraphClassifier(Walk2Vec(3)), GraphDataModule(GRAPHS, split={"test": [1, 2, 3]}))

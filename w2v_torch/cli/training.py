@@ -3,6 +3,7 @@
 import json
 import math
 import sys
+import warnings
 from collections.abc import Sequence
 from contextlib import redirect_stdout
 from pathlib import Path
@@ -54,6 +55,7 @@ class CommandLine(LightningCLI):
                 settings["data"][name] = value
         if self.subcommand != "fit":
             self.save_config_callback = None
+            warnings.filterwarnings("ignore", "The dirpath has changed")  # nothing is saved
 
     def fit(self, **arguments: Any) -> None:
         self._run("fit", arguments)

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import torch
 from torch.utils.data import Subset
-from torch_geometric.data import Data
+from torch_geometric.data import Data, Dataset
 
 from ..generators import GeneratedGraphs
 from ..graph import as_graph
@@ -15,22 +15,32 @@ from .collection import class_names
 
 
 def identify(graphs: Any, indices: Iterable[int] | None = None) -> list[str]:
-    """A key ``"content:label"`` for each of ``graphs``, or for those at ``indices``."""
+    """A key ``"content:shape:label"`` for each of ``graphs``, or for those at ``indices``.
+
+    The content is a hash of edges, weights and features. The shape is a hash of degrees, which
+    outlasts new features and new node numbers, but which different graphs may share.
+    """
     indices = range(len(graphs)) if indices is None else indices
     if type(graphs) is Subset:
         return identify(graphs.dataset, [int(graphs.indices[k]) for k in indices])
+    if not isinstance(graphs, Dataset):
+        return [_key(graphs[k]) for k in indices]
+    numbers = map(int, map(graphs.indices().__getitem__, indices))
     if isinstance(graphs, GeneratedGraphs):  # each family's first graph stands for its recipe
-        recipes = [_content(graphs.get(k)) for k in range(len(graphs.families))]
-        numbers = map(graphs.indices().__getitem__, indices)
-        return [f"{_digest(recipes[k % len(recipes)], int(k))}:" for k in numbers]
-    return [f"{_content(graph)}:{_label(graph)}" for graph in map(graphs.__getitem__, indices)]
+        recipes = [_key(graphs.get(k)) for k in range(len(graphs.families))]
+        return [f"{_digest(recipes[k % len(recipes)], k)}::" for k in numbers]
+    return [_key(graphs.get(k)) for k in numbers]  # before a transform, which may be random
 
 
 def content_of(key: str) -> str:
-    return key.partition(":")[0]
+    return key.split(":")[0]
 
 
-def _content(graph: Data) -> str:
+def shape_of(key: str) -> str:
+    return key.split(":")[1]
+
+
+def _key(graph: Data) -> str:
     """Blind to the order of edges, and of nodes that have names."""
     index, weight = graph.edge_index, graph.edge_weight
     if index is None:
@@ -45,7 +55,17 @@ def _content(graph: Data) -> str:
     parts = [graph.num_nodes, edges[order]]
     parts += _features(graph.x, graph.get("x_names"))
     parts += _features(graph.edge_attr, graph.get("edge_attr_names"), order)
-    return _digest(*parts, *_features(weight, None, order))
+    content = _digest(*parts, *_features(weight, None, order))
+    return f"{content}:{_shape(source, target)}:{_label(graph)}"
+
+
+def _shape(source: np.ndarray, target: np.ndarray) -> str:
+    """The pairs of degrees at the ends of the edges, without arrows, loops or repeats."""
+    size = max(source.max(initial=0), target.max(initial=0)) + 1
+    pairs = np.minimum(source, target) * size + np.maximum(source, target)
+    ends = np.stack(np.divmod(np.unique(pairs[source != target]), size))
+    degrees = np.bincount(ends.ravel())[ends]
+    return _digest(np.sort(degrees.min(0) * (ends.size + 1) + degrees.max(0)))
 
 
 def _features(table: Any, names: str | None, order: np.ndarray | None = None) -> list[Any]:

@@ -1,7 +1,8 @@
 """Label tables: one row per graph, with its file name and its class or target."""
 
 import math
-import re
+import unicodedata
+import warnings
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -10,12 +11,12 @@ import torch
 
 from .collection import GraphList, sort_classes
 from .delimited import read_cells
-from .numerals import is_number, to_number
+from .numerals import are_counts, is_number, to_number
 from .parsed import ReadOptions
 from .text import read_text
 
 HEADINGS = ("class", "label", "target")
-GROUPED = re.compile(r"[-+]?[1-9]\d{0,2},\d{3}")
+GROUPED = r"[-+]?[1-9]\d{0,2}[.,]\d{3}"
 MISSING = ("na", "n/a", "#n/a", "nan", "null", "none", "?", "-")
 
 
@@ -36,11 +37,11 @@ def attach_labels(graphs: GraphList, path: Path, encoding: str) -> None:
         graphs.summary += "; 1 target"
     else:
         names = labels.tolist()
-        if numbers is not None:  # 1.0 and 1 are one class
-            names = [
-                n if n.isdecimal() else str(int(v)) for n, v in zip(names, numbers, strict=True)
-            ]
+        if numbers is not None:  # 1.0 and 1 are one class, but 01 may be a code
+            pairs = zip(names, numbers, strict=True)
+            names = [name if are_counts([name]) else str(int(value)) for name, value in pairs]
         graphs.classes = classes = sort_classes(names)
+        _warn_of_near_twins(classes, path)
         y = torch.tensor(pd.Index(classes).get_indexer(names), dtype=torch.long)
         graphs.summary += f"; {len(classes)} classes"
     graphs.targets = None if numbers is None else [heading]
@@ -78,17 +79,31 @@ def _look_up(cells: pd.DataFrame, names: Sequence[str | int]) -> tuple[pd.Series
 
 def _numbers(labels: pd.Series) -> list[float] | None:
     """The labels' values, if they are numbers. A decimal comma is read as a point."""
+    labels = labels.str.normalize("NFKC").str.replace("\N{MINUS SIGN}", "-")
     numeric = labels.map(is_number)
+    marked = labels[numeric & labels.str.contains("[.,]")]
     if not numeric.all():
-        if numeric.any() and labels[~numeric].str.lower().isin(MISSING).all():
-            line, label = next(labels[~numeric].items())
-            raise ValueError(f"line {line}: {label!r} is a missing label; every graph needs one")
+        words = labels[~numeric]
+        are_missing = numeric.any() and words.str.lower().isin(MISSING).all()
+        if are_missing or len(marked) > len(words):
+            problem = "a missing label" if are_missing else "not a number, as the others are"
+            raise ValueError(f"line {words.index[0]}: {words.iloc[0]!r} is {problem}")
         return None
-    commas = labels[labels.str.contains(",")]
-    if len(commas) and commas.map(GROUPED.fullmatch).notna().all():
-        raise ValueError(
-            f"line {commas.index[0]}: the comma in {commas.iloc[0]} may mark decimals or "
-            "thousands; write numbers with a decimal point and no grouping"
-        )
+    if len(marked) and marked.str.fullmatch(GROUPED).all():
+        # Whoever writes 3 without decimals does not write 12.000 with them.
+        is_padded = len(marked) < len(labels) and marked.str.endswith("0").any()
+        if is_padded or marked.str.contains(",").any():
+            raise ValueError(
+                f"line {marked.index[0]}: {marked.iloc[0]} may show decimals or thousands; "
+                "write numbers with a decimal point and no grouping"
+            )
     numbers = [to_number(label.replace(",", ".")) for label in labels]
     return numbers if all(map(math.isfinite, numbers)) else None
+
+
+def _warn_of_near_twins(classes: list[str], path: Path) -> None:
+    first: dict[str, str] = {}
+    for name in classes:
+        plain = "".join(unicodedata.normalize("NFKC", name).casefold().rstrip(".").split())
+        if (twin := first.setdefault(plain, name)) != name:
+            warnings.warn(f"{path}: {twin!r} and {name!r} count as two classes", stacklevel=1)

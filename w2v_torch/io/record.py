@@ -9,7 +9,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from .identity import content_of
+from .identity import content_of, shape_of
 
 UNUSED = "unused"
 
@@ -57,10 +57,11 @@ class DataRecord:
 
     def split_of(self, keys: list[str]) -> dict[str, np.ndarray] | None:
         """The split as positions in ``keys``, if these are the same collection in any order."""
-        if not self.graphs or sorted(keys) != sorted(self.graphs):
+        place = np.arange(len(keys))
+        if self.graphs and sorted(keys) == sorted(self.graphs):
+            place[np.argsort(self.graphs, kind="stable")] = np.argsort(keys, kind="stable")
+        elif not (self._has_same_shapes(keys) and _shapes(keys) == _shapes(self.graphs)):
             return None
-        place = np.empty(len(keys), int)
-        place[np.argsort(self.graphs, kind="stable")] = np.argsort(keys, kind="stable")
         return {part: place[indices] for part, indices in self.split.items()}
 
     def roles(self, keys: list[str]) -> list[set[str]]:
@@ -68,16 +69,28 @@ class DataRecord:
         if (split := self.split_of(keys)) is not None:
             found = [{part} for part in _parts(split, len(keys))]
         else:
-            known = defaultdict(set)
+            by_shape = self._has_same_shapes(keys)
+            known, field_of = defaultdict(set), shape_of if by_shape else content_of
             for key, part in zip(self.graphs, _parts(self.split, len(self.graphs)), strict=True):
-                known[content_of(key)].add(part)
-            found = [known[content_of(key)] for key in keys]
+                known[field_of(key)].add(part)
+            found = [known[field_of(key)] for key in keys]
+            if by_shape:  # graphs that share a shape may differ, so one cannot stand for another
+                found = [{"train"} if "train" in parts else parts for parts in found]
         earlier = set(self.earlier)
         pairs = zip(keys, found, strict=True)
         return [{"train"} if content_of(key) in earlier else parts for key, parts in pairs]
 
+    def _has_same_shapes(self, keys: list[str]) -> bool:
+        """Whether this is the collection again, with other features, labels or node numbers."""
+        shapes = _shapes(self.graphs)
+        return 2 * len(set(shapes)) > len(shapes) > 1 and sorted(shapes) == sorted(_shapes(keys))
+
     def _trained_on(self) -> set[str]:
         return {*self.earlier, *(content_of(self.graphs[k]) for k in self.split.get("train", []))}
+
+
+def _shapes(keys: list[str]) -> list[str]:
+    return [shape_of(key) for key in keys]
 
 
 def _parts(split: dict[str, Any], count: int) -> list[str]:

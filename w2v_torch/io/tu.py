@@ -171,9 +171,11 @@ def _numbers(text: str, integers: bool) -> np.ndarray:
     wrong = ~np.isfinite(values) | (integers and values != values.round())
     if wrong.any():
         line, kind = frame.index[wrong.any(1).argmax()] + 1, "integers" if integers else "numbers"
-        is_short = line < frame.index[-1] + 1 and frame.loc[line - 1].isna().any()
-        cause = UNEVEN if is_short else "is the file cut short?"
-        raise ValueError(f"line {line}: expected {width} {kind}; {cause}")
+        found, is_short = text.split("\n", line)[line - 1], frame.loc[line - 1].isna().any()
+        cause = "; is the file cut short?" if line > frame.index[-1] else f"; {UNEVEN}"
+        raise ValueError(
+            f"line {line}: expected {width} {kind}, got {found[:60]!r}{cause if is_short else ''}"
+        )
     return values.astype(np.int64) if integers else values
 
 

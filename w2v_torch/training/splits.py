@@ -17,7 +17,7 @@ def with_defaults(given: dict[str, Any]) -> dict[str, Any]:
     """The checked settings of a split, from those that were given."""
     if {"split", "folds"} <= given.keys():
         raise ValueError("give either split or folds, not both")
-    if "fold" in given and "folds" not in given:
+    if given.get("fold") and "folds" not in given:
         raise ValueError("fold picks an entry of a fold file: give that as folds")
     for name in ("val_fraction", "test_fraction"):
         check_number(name, given.get(name, 0), 0, 1)

@@ -1,5 +1,6 @@
 """Graph classification and regression, end to end or with the paper's frozen forest."""
 
+import warnings
 from dataclasses import replace
 from typing import Any, ClassVar
 
@@ -243,7 +244,7 @@ class GraphClassifier(GraphPredictor):
     def _metrics(self) -> dict[str, Metric]:
         return super()._metrics() | {
             "accuracy": MulticlassAccuracy(self.out_channels, average="micro"),
-            "auc": _AUC(self.out_channels, average="weighted"),
+            "auc": _AUC(self.out_channels),
         }
 
     def _target(self, batch: Data) -> Tensor:
@@ -313,9 +314,19 @@ class GraphRegressor(GraphPredictor):
 class _AUC(MulticlassAUROC):
     """Undefined for graphs of one class, where torchmetrics gives 0."""
 
+    def __init__(self, num_classes: int) -> None:
+        super().__init__(num_classes, average="weighted")
+        # A rank may get no graph, and must still send tensors of the others' types.
+        self.preds.append(torch.empty(0, num_classes, dtype=torch.float32))
+        self.target.append(torch.empty(0, dtype=torch.long))
+
+    def update(self, preds: Tensor, target: Tensor) -> None:
+        super().update(preds.float(), target)
+
     def compute(self) -> Any:
         is_defined = len(dim_zero_cat(self.target).unique()) > 1
-        return super().compute() if is_defined else torch.tensor(torch.nan, device=self.device)
+        with warnings.catch_warnings(action="ignore"):  # of absent classes, whose weight is zero
+            return super().compute() if is_defined else torch.tensor(torch.nan, device=self.device)
 
 
 def _at_least_single(out: Tensor) -> Tensor:
