@@ -58,3 +58,9 @@ def test_a_label_table_is_not_taken_for_a_graph(read, tmp_path):
     read("a,x\nb,y\nc,x\n")
     with pytest.raises(ValueError, match=r"labels\.csv"):
         read_graphs(tmp_path)
+
+
+def test_files_may_be_named_after_their_nodes(tmp_path):
+    for name in "abc":
+        (tmp_path / f"{name}.txt").write_text("a b\nb c\nc a\n")
+    assert len(read_graphs(tmp_path)) == 3

@@ -145,6 +145,12 @@ def test_a_resumed_run_keeps_its_split_and_a_new_split_hides_old_training_graphs
     assert scored(model, GraphDataModule(GRAPHS), tmp_path) == [3]
 
 
+def test_a_grown_forest_says_that_it_learns_no_more(tmp_path):
+    model = fitted(forest(), DataLoader(GRAPHS[:10]), tmp_path)
+    with pytest.warns(UserWarning, match="grown once"):
+        trainer(tmp_path).fit(model, DataLoader(GRAPHS[10:20]))
+
+
 def test_generated_graphs_are_known_by_their_recipe(tmp_path):
     def data(seed, **settings):
         families = [{"name": "erdos_renyi", "num_nodes": 12, "p": p} for p in (0.3, 0.6)]

@@ -87,6 +87,10 @@ class CommandLine(LightningCLI):
         inputs = [*self.datamodule.input_files(), settings["ckpt_path"], *self._config_files()]
         for output in (settings["output"], *_written_by(self.trainer, command)):
             check_distinct([output], inputs)
+        config = Path(self.trainer.default_root_dir, "config.yaml")
+        is_saved_there = command == "fit" and not self.trainer.loggers
+        if is_saved_there and self.trainer.is_global_zero and config.exists():
+            raise FileExistsError(f"{config} exists: choose another --trainer.default_root_dir")
         with redirect_stdout(sys.stderr):
             getattr(self.trainer, command)(**arguments)
 

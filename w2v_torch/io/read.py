@@ -8,6 +8,8 @@ from os import PathLike
 from pathlib import Path
 from typing import Any, TypeAlias
 
+import torch
+
 from .atomic import same_file
 from .collection import GraphList
 from .files import read_files
@@ -102,12 +104,17 @@ def table_among(path: Paths, table: str | PathLike[str] | None) -> Path | None:
 
 
 def _check_for_label_table(graphs: GraphList) -> None:
-    """A table of two columns reads as an edge list, whose nodes are the other files."""
+    """A table of two columns reads as an edge list, in which each other file is a leaf."""
     names = {str(name) for name in graphs.names}
     names |= {stem for name in names if not (stem := name.split(".")[0]).isdecimal()}
     for name, graph in zip(graphs.names, graphs, strict=True):
-        named = len(names.intersection(graph.get("node_names") or ()))
-        if named >= max(2, len(graphs) - 1):
+        nodes = graph.get("node_names") or ()
+        if len(names.intersection(nodes)) < max(2, len(graphs) - 1):
+            continue
+        is_file = torch.tensor([node in names for node in nodes])
+        edges = graph.edge_index.sort(0).values.unique(dim=1)
+        degree = edges.flatten().bincount(minlength=len(nodes))
+        if (degree[is_file] == 1).all() and not is_file[edges].all(0).any():
             raise ValueError(f"{name} lists the other files: if it is their labels, pass --labels")
 
 

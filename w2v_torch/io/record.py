@@ -51,7 +51,7 @@ class DataRecord:
 
     def after_fit(self, fit: "DataRecord") -> "DataRecord":
         """The record once the model, with the outputs that it has, has trained on ``fit`` too."""
-        earlier = sorted(self._trained_on() - fit._trained_on())
+        earlier = sorted(self.trained_on() - fit.trained_on())
         outputs = {name: getattr(self, name) for name in ("classes", "targets", "relabelled")}
         return replace(fit, earlier=earlier, **outputs)
 
@@ -85,7 +85,8 @@ class DataRecord:
         shapes = _shapes(self.graphs)
         return 2 * len(set(shapes)) > len(shapes) > 1 and sorted(shapes) == sorted(_shapes(keys))
 
-    def _trained_on(self) -> set[str]:
+    def trained_on(self) -> set[str]:
+        """The contents of all the graphs that any fit trained on."""
         return {*self.earlier, *(content_of(self.graphs[k]) for k in self.split.get("train", []))}
 
 

@@ -68,8 +68,7 @@ class EncoderModule(lightning.LightningModule):
             self._fit_once()  # a subclass has its own configure_callbacks
 
     def on_fit_start(self) -> None:
-        # Only now has a checkpoint been restored, whose split the data module follows.
-        self.record = self.record.after_fit(self._this_fit or self._data_module_record())
+        self._record_data()  # again, since a checkpoint may have been restored since setup
         protect_constants(self)
 
     def on_validation_epoch_start(self) -> None:
@@ -120,6 +119,7 @@ class EncoderModule(lightning.LightningModule):
         is_part = isinstance(getattr(graphs.loader, "dataset", None), Part)
         is_own = is_part and hasattr(trainer.datamodule, "data_record")  # type: ignore[attr-defined]
         self._this_fit = None if is_own else self._loader_record(graphs)
+        self._record_data()
         if self.prepared:
             return
         if trainer.is_global_zero:
@@ -130,8 +130,9 @@ class EncoderModule(lightning.LightningModule):
             state = {name: value.cpu() for name, value in self.state_dict().items()}
             self.load_state_dict(trainer.strategy.broadcast(state))
 
-    def _data_module_record(self) -> DataRecord:
-        return self.trainer.datamodule.data_record()  # type: ignore[attr-defined]
+    def _record_data(self) -> None:
+        fit = self._this_fit or self.trainer.datamodule.data_record()  # type: ignore[attr-defined]
+        self.record = self.record.after_fit(fit)
 
     def _loader_record(self, graphs: TrainingGraphs) -> DataRecord:
         keys, infos = graphs.keys(), read_info(graphs.items[0])
@@ -139,8 +140,9 @@ class EncoderModule(lightning.LightningModule):
         return DataRecord(reading=reading, graphs=keys, split={"train": list(range(len(keys)))})
 
     def _prepare(self, graphs: TrainingGraphs) -> None:
-        infos = read_info(graphs.items[0])
-        if self.encoder.directed and infos and not infos[0].options["directed"]:
+        infos = read_info(first := graphs.items[0])
+        lost_arrows = bool(infos) and not infos[0].options["directed"]
+        if self.encoder.directed and lost_arrows and first.is_undirected():
             warnings.warn(
                 "the encoder is directed, but the graphs were read without directed=True",
                 stacklevel=1,

@@ -124,6 +124,16 @@ class GraphPredictor(EncoderModule):
         extra, hidden = width * (self.gnn is not None), width * (self.hparams["head"] != "linear")
         return Head(self.encoder.out_channels, extra, hidden, self.out_channels)
 
+    def _record_data(self) -> None:
+        before = self.record.trained_on()
+        super()._record_data()
+        is_grown = isinstance(self.head, Forest) and self.prepared
+        if is_grown and before and self.record.trained_on() != before:
+            warnings.warn(
+                "a forest is grown once, and learns nothing from these graphs: make a new model",
+                stacklevel=1,
+            )
+
     def _follow_data(self) -> None:
         super()._follow_data()
         names = self.record.classes or self.record.targets or ()
