@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from tests.files import distinct_graphs, write_folder
+from tests.files import distinct_graphs, write_folder, write_tu
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning", "ignore::FutureWarning")
 FOREST = "--model.encoder walk2vec --model.frozen true --model.trees 20 --trainer.accelerator cpu"
@@ -68,6 +68,21 @@ def test_arrows_reader_options_and_class_names_reach_every_command(w2v):
     assert len(table(w2v(f"embed new --model {path}"))) == 2
     first = w2v("embed new/g00.txt --encoder walk2vec --weight none --save-model m.ckpt")
     assert w2v("embed new/g00.txt --model m.ckpt") == first
+
+
+def test_a_saved_encoder_finds_its_node_labels_in_another_collection(w2v):
+    def write(name, labels):
+        graphs = [nx.path_graph(4)] * len(labels)
+        write_tu(Path(name), graphs, [0] * len(labels))
+        np.savetxt(f"{name}/TOY_node_labels.txt", np.ravel(labels), "%d")
+        return name
+
+    shared = [1, 2, 2, 1]
+    first = table(w2v(f"embed {write('A', [shared, [0, 1, 2, 0]])} --save-model m"))
+    for name in (write("B", [shared, [1, 2, 3, 3]]), write("C", [shared])):
+        np.testing.assert_allclose(
+            table(w2v(f"embed {name} --model m")).iloc[0], first.iloc[0], atol=1e-4
+        )
 
 
 def test_evaluate_refuses_an_encoder_that_learned_the_labels(w2v):

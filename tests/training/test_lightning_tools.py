@@ -70,6 +70,12 @@ def test_the_tuners_findings_are_used(name, tmp_path):
         assert run.optimizers[0].param_groups[0]["initial_lr"] == found.suggestion() <= 1e-3
 
 
+def test_a_forest_is_saved_after_the_batch_size_finder(tmp_path):
+    run = trainer(tmp_path, callbacks=[callbacks.BatchSizeFinder(max_trials=1)])
+    run.fit(MODELS["forest"](), data())
+    assert run.checkpoint_callback.best_model_path
+
+
 @pytest.mark.parametrize("name", MODELS)
 def test_averaging_accumulation_and_early_stopping(name, tmp_path):
     stopper = callbacks.EarlyStopping("val_loss", min_delta=1e9, patience=1)
@@ -166,7 +172,7 @@ def test_a_gnn_sees_small_differences_between_large_features(tmp_path):
     assert run.test(model, DataLoader(graphs, 4), verbose=False)[0]["test_accuracy"] == 1
 
 
-@pytest.mark.parametrize("name", MODELS)
+@pytest.mark.parametrize("name", ["walk2vec", "gnn", "forest"])
 def test_float64_as_torchs_default(name, tmp_path):
     torch.set_default_dtype(torch.float64)
     try:

@@ -6,6 +6,7 @@ import pytest
 import torch
 from torch.utils import data as torch_data
 from torch_geometric.data import Batch
+from torch_geometric.datasets import TUDataset
 from torch_geometric.loader import DataLoader
 
 from tests.files import distinct_graphs, write_folder, write_tu
@@ -123,6 +124,15 @@ def test_a_collection_is_known_with_other_features_and_node_numbers(tmp_path):
         graph.x = torch.ones(graph.num_nodes, 1)
     for graphs in (changed, changed[::-1]):
         assert scored(model, GraphDataModule(graphs), tmp_path) == [3, 4, 5]
+
+
+def test_pygs_copy_of_a_collection_is_the_same_under_a_random_transform(tmp_path):
+    folder = write_tu(tmp_path / "TOY/raw", distinct_graphs(20), LABELS[:20])
+    noisy = TUDataset(tmp_path, "TOY", lambda g: g.update({"x": torch.rand_like(g.x)}))
+    model, run = fitted(forest(), DataLoader(noisy[:15], 4), tmp_path), trainer(tmp_path)
+    for source in (noisy, folder):
+        run.test(model, GraphDataModule(source), verbose=False)
+        assert run.test_dataloaders.dataset.indices == [15, 16, 17, 18, 19]
 
 
 def test_other_graphs_with_the_same_degrees_are_new(tmp_path):

@@ -52,10 +52,8 @@ def _key(graph: Data) -> str:
         source, target = rank[source], rank[target]
     edges = source * graph.num_nodes + target
     order = edges.argsort()
-    parts = [graph.num_nodes, edges[order]]
-    parts += _features(graph.x, graph.get("x_names"))
-    parts += _features(graph.edge_attr, graph.get("edge_attr_names"), order)
-    content = _digest(*parts, *_features(weight, None, order))
+    tables = [_used(graph.x), _used(graph.edge_attr, order), _used(weight, order)]
+    content = _digest(graph.num_nodes, edges[order], *tables)
     return f"{content}:{_shape(source, target)}:{_label(graph)}"
 
 
@@ -68,15 +66,13 @@ def _shape(source: np.ndarray, target: np.ndarray) -> str:
     return _digest(np.sort(degrees.min(0) * (ends.size + 1) + degrees.max(0)))
 
 
-def _features(table: Any, names: str | None, order: np.ndarray | None = None) -> list[Any]:
+def _used(table: Any, order: np.ndarray | None = None) -> np.ndarray | None:
     """Without the columns that are zero here, which only other graphs' labels brought."""
     if not torch.is_tensor(table) or table.numel() == 0:
-        return []
+        return None
     values = table.detach().to_dense().cpu().float().reshape(len(table), -1).numpy()
     values = values[order] if order is not None and len(order) == len(values) else values
-    used = np.flatnonzero(values.any(0))
-    columns = names.split(",") if names and names.count(",") == values.shape[1] - 1 else None
-    return [values[:, used], [columns[k] for k in used] if columns else used]
+    return values[:, values.any(0)]
 
 
 def _label(graph: Data) -> str:

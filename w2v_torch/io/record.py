@@ -12,6 +12,7 @@ from torch import Tensor
 from .identity import content_of, shape_of
 
 UNUSED = "unused"
+TELLING_SHAPES = 20  # two collections of regular graphs may well share a few
 
 
 @dataclass(frozen=True)
@@ -83,7 +84,8 @@ class DataRecord:
     def _has_same_shapes(self, keys: list[str]) -> bool:
         """Whether this is the collection again, with other features, labels or node numbers."""
         shapes = _shapes(self.graphs)
-        return 2 * len(set(shapes)) > len(shapes) > 1 and sorted(shapes) == sorted(_shapes(keys))
+        is_telling = len(set(shapes)) > min(len(shapes) / 2, TELLING_SHAPES)
+        return is_telling and len(shapes) > 1 and sorted(shapes) == sorted(_shapes(keys))
 
     def trained_on(self) -> set[str]:
         """The contents of all the graphs that any fit trained on."""

@@ -115,6 +115,8 @@ class GraphDataModule(lightning.LightningDataModule):
         )
         if weight != AS_TRAINED:
             self.reading["weight"] = weight
+        if (labels or self.reading) and dataset is not None and _as_paths(dataset) is None:
+            raise ValueError("labels and reading options apply to files, not to graphs in memory")
         self._read_as: Any = None
         self._graphs: Any = self.source
         self._keys: list[str] | None = None

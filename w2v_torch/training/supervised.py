@@ -101,6 +101,10 @@ class GraphPredictor(EncoderModule):
         self.log("train_loss", loss, prog_bar=True, batch_size=count_graphs(batch))
         return loss
 
+    def on_fit_start(self) -> None:
+        super().on_fit_start()
+        self.trainer.should_stop = False  # a batch size finder's trials have stopped a forest
+
     def on_train_batch_end(self, outputs: Any, batch: Data, batch_idx: int) -> None:
         # A forest is grown already, but Lightning writes no checkpoint before an optimiser step.
         if isinstance(self.head, Forest) and self.global_step > 0:
