@@ -8,9 +8,9 @@ import torch
 from tqdm.auto import tqdm
 
 from .functional import cavity, predict_coverage
-from .functional.coverage import CAVITY_TOLERANCE, checked_cavity_sites
-from .functional.simulation import count_sites
+from .functional.sites.prediction import CAVITY_TOLERANCE, checked_cavity_sites
 from .graph import Graph, GraphLike, GraphOptions, as_graph
+from .ops import count_sites
 
 FRACTIONS = (0.5, 0.9, 0.99)
 LARGE = 30_000
@@ -121,7 +121,7 @@ def _simulate(
     reach = graph.reach.cpu().numpy()
     for walkers, points in ((min(16, many), grid), (many, grid[grid <= 30_000])):
         starts = rng.choice(graph.num_nodes, walkers, p=reach / reach.sum())
-        counts = count_sites(graph, points.tolist(), starts, rng)
+        counts = count_sites(graph.adjacency, points.tolist(), starts, rng)
         with tqdm(
             desc="Simulating", unit="step", unit_scale=True, delay=1, disable=not verbose
         ) as bar:

@@ -13,9 +13,9 @@ from sklearn.exceptions import NotFittedError
 from sklearn.utils import check_random_state
 from tqdm.auto import tqdm
 
+from ._memory import check_memory
 from .graph import GraphLike
 from .graph.forms import is_graph
-from .graph.memory import check_memory
 from .io.models import load_encoder, save_encoder
 from .nn import Encoder, Measurements, named_encoder
 

@@ -12,7 +12,7 @@ from torch_geometric.transforms import BaseTransform
 
 from ._checks import check_count
 from .functional.loops import loop_shares, tree_return_probabilities
-from .functional.returns import returns_along_edges
+from .functional.walks import returns_along_edges
 from .graph import Graph, GraphOptions, as_graph, full_precision, iter_batches
 from .nn import Encoder
 from .nn.config import digest
@@ -64,7 +64,7 @@ class WalkTransform(BaseTransform):
     @full_precision
     @torch.no_grad()
     def _features(self, graph: Graph) -> Tensor:
-        return self._compute(graph)
+        return self._compute(graph).to(graph.result_dtype)
 
     def _store(self, data: Data, values: Tensor) -> str:
         home = next((t.device for t in data.stores[0].values() if isinstance(t, Tensor)), "cpu")
@@ -133,7 +133,7 @@ class AddWalkFeatures(WalkTransform):
         shares = loop_shares(returns, tree_return_probabilities(exact, self.walk_length))
         steps = torch.arange(1, self.walk_length + 1, device=graph.device)
         columns = exact.degree.log1p()[:, None], returns * steps.sqrt(), (1e5 * shares).log1p() / 6
-        return torch.cat(columns, 1).to(graph.dtype)
+        return torch.cat(columns, 1)
 
 
 class AddGraphEmbedding(WalkTransform):

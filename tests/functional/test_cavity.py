@@ -8,9 +8,12 @@ from torch.autograd import gradcheck
 
 from tests import oracle
 from tests.graphs import ZOO, dense, small_weighted_edges, weighted, with_edges
-from w2v_torch.functional import ConvergenceWarning, cavity, messages
+from w2v_torch.functional import ConvergenceWarning, cavity
 from w2v_torch.generators import giant_component, random_regular
 from w2v_torch.nn import Cavity
+from w2v_torch.ops.cavity import _Sweeps
+
+pytestmark = pytest.mark.usefixtures("body")
 
 THETA = with_edges(nx.cycle_graph(60), [(0, 30)])  # converges slowly
 
@@ -103,16 +106,16 @@ def test_gradient_at_z_equal_to_one():
 
 
 def test_deep_unrolls_hold_few_states(monkeypatch):
-    states, most, sweep = [], 0, messages._Links.sweep
+    states, most, sweep = [], 0, _Sweeps.sweep
 
     def counted(self, *arguments):
         nonlocal most
         result = sweep(self, *arguments)
-        states[:] = [*(state for state in states if state() is not None), weakref.ref(result[0])]
+        states[:] = [*(state for state in states if state() is not None), weakref.ref(result)]
         most = max(most, len(states))
         return result
 
-    monkeypatch.setattr(messages._Links, "sweep", counted)
+    monkeypatch.setattr(_Sweeps, "sweep", counted)
     z = torch.tensor(0.999, requires_grad=True)
     cavity(THETA, z, sweeps=500).prefactor.backward()
     assert z.grad < 0

@@ -106,9 +106,9 @@ def test_gradients(method):
 
 
 def test_an_unfinished_series_is_reported(monkeypatch):
-    from w2v_torch.functional import _first_visits
+    from w2v_torch.functional.sites import first_visits
 
-    monkeypatch.setattr(_first_visits.found_by_series, "__defaults__", (128,))
+    monkeypatch.setattr(first_visits.found_by_series, "__defaults__", (128,))
     with pytest.warns(ConvergenceWarning, match="method='factor'"):
         distinct_sites(nx.path_graph(400), [50_000])
 

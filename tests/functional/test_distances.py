@@ -8,6 +8,7 @@ from tests import oracle
 from tests.graphs import ZOO, dense, random_graph, small_weighted_edges
 from w2v_torch.functional import node_walk_features, walk_distances
 
+pytestmark = pytest.mark.usefixtures("body")
 METRICS = ["l2", "tv", "kl", "cosine"]
 
 

@@ -7,14 +7,10 @@ from torch_geometric.transforms import AddRandomWalkPE
 
 from tests import oracle
 from tests.graphs import ZOO, as_data, dense, random_graph, small_weighted_edges
-from w2v_torch.functional import return_probabilities, returns, walk_distributions
+from w2v_torch.functional import return_probabilities, walk_distributions
 from w2v_torch.generators import erdos_renyi
 
-
-@pytest.fixture(autouse=True, params=["dense if tiny", "always sparse"])
-def route(request, monkeypatch):
-    if request.param == "always sparse":
-        monkeypatch.setattr(returns, "MAX_NODES", -1)
+pytestmark = pytest.mark.usefixtures("body")
 
 
 @pytest.mark.parametrize("directed", [False, True])

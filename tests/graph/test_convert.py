@@ -11,7 +11,7 @@ from torch_geometric.transforms import ToDense
 from torch_geometric.utils import from_networkx
 
 from tests.graphs import ZOO, as_data, dense, random_graph
-from w2v_torch.graph import as_graph, as_sequence, convert, iter_batches
+from w2v_torch.graph import as_graph, as_sequence, build, convert, iter_batches
 
 
 def matrix_of(graph, **options):
@@ -121,7 +121,7 @@ EDGE = torch.tensor([[0], [1]])
         (Data(edge_index=EDGE, edge_weight=torch.ones(2), num_nodes=2), "edge_weight must hold"),
         (nx.Graph([(0, 1, {"weight": -1})]), "edge weights must be finite and not negative"),
         (nx.Graph([(0, 1, {"weight": np.nan})]), "edge weights .* got nan"),
-        (nx.Graph([(0, 1, {"weight": 1e300})]), "edge weights .* got inf"),
+        (nx.Graph([(0, 1, {"weight": 1e305})]), "edge weights .* got 1e.305"),
         (nx.Graph([(0, 1, {"weight": "heavy"})]), "edge attribute 'weight' must be a number"),
         (np.ones((3, 4)), "an adjacency matrix must be square"),
         ("graph.txt", "expected a PyG Data"),
@@ -221,4 +221,4 @@ def test_collections_with_other_labels_are_joined_by_name():
 
 def test_weights_on_another_device_take_a_networkx_graph_there():
     edges = convert._read_one(nx.path_graph(2), {"edge_weight": torch.ones(2, device="meta")})
-    assert convert._home(edges).type == "meta"
+    assert build._home(edges).type == "meta"

@@ -5,18 +5,20 @@ import networkx as nx
 import pytest
 import torch
 
+from w2v_torch import _memory as memory
 from w2v_torch.functional import (
     node_walk_features,
     return_probabilities,
     walk_distances,
     walk_distributions,
 )
-from w2v_torch.graph import MemoryLimitError, as_graph, memory
+from w2v_torch.graph import MemoryLimitError, as_graph
 from w2v_torch.nn import Walk2Vec
 
 RING = as_graph(nx.cycle_graph(3000))
 UNDER_A_CAP = """
 import resource, psutil, torch
+from w2v_torch import _memory as memory
 from w2v_torch.functional import node_walk_features
 resource.setrlimit(resource.RLIMIT_AS, (psutil.Process().memory_info().vms + 2**30, -1))
 path = torch.arange(100_000).unfold(0, 99_999, 1)

@@ -246,7 +246,7 @@ def test_unexplained_fields_name_their_flag(read, template, opening, message, op
         ('from,to,note\na,b,"open\nb,c,x\n', "line 2 has a stray quote"),
         ("from,to\n1,2\n2,3,4\n3,1\n", "line 3 .*different number of fields"),
         ("1 2 1e-400\n2 3 1\n", "line 1: .*too small"),
-        ("1 2 1e308\n1 2 1e308\n", "add up"),
+        ("1 2 1e308\n1 2 1e308\n", "to 1e.300"),
         ("0 1 1\n1 0 1\n1 1 0\n", "adjacency matrix"),
         (",a,b\na,0,1\nb,1,0\n", "adjacency matrix"),
         ("3 3\n70 80\n80 90\n70 90\n", "line 1 .*numbers of nodes and edges"),
@@ -289,7 +289,7 @@ def test_lists_that_call_themselves_undirected_go_both_ways(read, content):
     assert read(content, directed=True) == {("1", "2"): 3, ("2", "1"): 3}
 
 
-@pytest.mark.parametrize("unit", [1e-50, 1e-42, 1e38, 1e300])
+@pytest.mark.parametrize("unit", [1e-50, 1e-42, 1e38, 1e299])
 def test_weights_past_float32_are_kept(read, unit):
     found = read(f"a b {unit}\nb c {3 * unit}\nc b {5 * unit}\n")
     assert found == pytest.approx({("a", "b"): unit, ("b", "c"): 4 * unit}, rel=1e-15, abs=0)

@@ -12,14 +12,18 @@ from torch.autograd import gradcheck
 from tests import oracle
 from tests.graphs import ZOO, as_data, dense, random_graph, relative_change, shuffled
 from w2v_torch import GraphEmbedder, explain, load_encoder, save_encoder
-from w2v_torch.functional.outliers import OUTLIER_NAMES, outlier_profiles
 from w2v_torch.functional.pooling import quantile_pool
+from w2v_torch.functional.spectrum import OUTLIER_NAMES, returns_and_outliers
 from w2v_torch.generators import block_model, erdos_renyi, planted_clique
 from w2v_torch.graph import as_graph
 from w2v_torch.nn import WalkProfile
 from w2v_torch.plots import save_figure
 
 GRAPHS = [as_data(random_graph(seed)) for seed in range(20)]
+
+
+def outlier_scores(graph):
+    return returns_and_outliers(graph, 2)[1]
 
 
 def small(**settings):
@@ -153,19 +157,19 @@ def test_weak_blocks_and_small_cliques_stand_out():
     ]
     for name, p, planted in cases:
         graphs = [make(300, p, seed=seed) for make in (erdos_renyi, planted) for seed in range(6)]
-        scores = outlier_profiles(as_graph(graphs))[:, OUTLIER_NAMES.index(name)]
+        scores = outlier_scores(as_graph(graphs))[:, OUTLIER_NAMES.index(name)]
         assert scores[:6].max() < scores[6:].min()
 
 
 def test_thin_and_directed_graphs_have_no_outliers():
-    assert not outlier_profiles(as_graph([nx.random_regular_graph(4, 30, 0), nx.Graph()])).any()
+    assert not outlier_scores(as_graph([nx.random_regular_graph(4, 30, 0), nx.Graph()])).any()
     arrows = as_graph(nx.gnp_random_graph(30, 0.5, 0, directed=True), directed=True)
-    assert not outlier_profiles(arrows).any()
+    assert not outlier_scores(arrows).any()
 
 
 def test_outliers_have_the_right_gradient():
     index = torch.tensor(list(nx.gnp_random_graph(14, 0.6, 0).edges)).T
     weight = torch.linspace(0.5, 2, index.shape[1], dtype=torch.float64).requires_grad_()
     assert gradcheck(
-        lambda w: outlier_profiles(as_graph(index, edge_weight=w)), weight, fast_mode=True
+        lambda w: outlier_scores(as_graph(index, edge_weight=w)), weight, fast_mode=True
     )

@@ -189,6 +189,8 @@ def test_splits_are_seeded_disjoint_and_stratified():
 
 
 def test_training_on_cuda(cuda, tmp_path):
+    if cuda.type != "cuda":
+        pytest.skip("Lightning does not know the imitation")
     model = GraphClassifier(everything(), gnn_layers=1)
     run = trainer(tmp_path, 5, accelerator="cuda", devices=1, precision="bf16-mixed")
     run.fit(model, data())

@@ -1,13 +1,20 @@
 """The mathematics, as pure and differentiable functions."""
 
+from .cavity import CavitySolution, ConvergenceWarning, cavity
 from .coding import lasso_objective, solve_lasso, unrolled_lasso
-from .coverage import Coverage, distinct_sites, predict_coverage, visit_probabilities
 from .distances import node_walk_features, walk_distances
-from .finite_size import fit_scaling_function, scaling_function
 from .focusing import focusing_walk
 from .loops import tree_return_probabilities
-from .messages import CavitySolution, ConvergenceWarning, cavity
-from .simulation import Simulation, simulate_distinct_sites
+from .sites import (
+    Coverage,
+    Simulation,
+    distinct_sites,
+    fit_scaling_function,
+    predict_coverage,
+    scaling_function,
+    simulate_distinct_sites,
+    visit_probabilities,
+)
 from .starts import clustering, degree_starts, pagerank, start_distribution
 from .walks import return_probabilities, walk_distributions
 

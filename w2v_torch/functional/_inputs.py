@@ -7,8 +7,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from .._memory import check_memory
 from ..graph import Graph, GraphOptions
-from ..graph.memory import check_memory
 
 Nodes: TypeAlias = Tensor | Sequence[int] | None
 
@@ -32,7 +32,7 @@ def node_indices(graph: Graph, nodes: Nodes) -> Tensor | None:
 
 def check_rows(graph: Graph, nodes: Tensor | None, width: int) -> None:
     """Require room for ``width`` results for each of ``nodes``, and for the copies on the way."""
-    rows = graph.num_nodes if nodes is None else len(nodes)
+    rows = graph.num_nodes if nodes is None else nodes.shape[0]
     check_memory(
         3 * rows * width * graph.dtype.itemsize + 64 * graph.num_nodes,
         graph.device,

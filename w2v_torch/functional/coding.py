@@ -62,7 +62,7 @@ class Layers(NamedTuple):
         gram = dictionary @ dictionary.T
         step = step / _largest_eigenvalue(gram)
         unit, carry = step * threshold.clamp(min=1e-12), momentum[1:, None]
-        lead = 1 + carry + 1e-6 * (carry == -1)
+        lead = 1 + carry + 1e-6 * (carry == -1).to(carry.dtype)
         mixing = torch.eye(len(gram), dtype=gram.dtype, device=gram.device) - gram * step[1:, None]
         mixing = mixing * (lead * unit[:-1])[..., None] / unit[1:, None]
         echo = -carry[1:] / lead[1:] * unit[:-2] / unit[1:-1]

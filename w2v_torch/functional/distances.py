@@ -1,21 +1,26 @@
 """Walk2Vec's distances between the steps of one walk."""
 
-from dataclasses import replace
-from functools import partial
 from typing import Literal, Unpack
 
 import torch
 from torch import Tensor
 
 from .._checks import check_choice, check_count
+from .._memory import check_memory
 from ..graph import Graph, GraphLike, GraphOptions, as_graph, full_precision
-from ..graph.memory import check_memory
-from ..graph.segments import sum_by
-from ..graph.stacks import walk_from_nodes, walk_from_vectors
-from ..graph.tiles import Tile
+from ..ops import (
+    CHANGES,
+    Block,
+    Parts,
+    SparseMatrix,
+    block_width,
+    in_blocks,
+    products_from,
+    sum_by,
+    walk_products,
+)
 from ._inputs import Nodes, check_rows, node_indices, promoted_by, start_columns
-from ._metrics import METRICS, Metric, MetricName, choose_metric, l2_from_modes
-from ._modes import Modes, by_modes_or_walk
+from .metrics import METRICS, MetricName, l2_from_norms, summed_terms, surviving_norms
 
 MAX_WALK_LENGTH = 256
 
@@ -49,7 +54,7 @@ def walk_distances(
     earlier, later = torch.triu_indices(walk_length + 1, walk_length + 1, 1)
     upper = pairs.new_zeros(*pairs.shape[:2], walk_length + 1, walk_length + 1)
     upper[:, :, earlier, later] = pairs
-    return upper + upper.mT
+    return (upper + upper.mT).to(batch.result_dtype)
 
 
 @full_precision
@@ -75,21 +80,30 @@ def node_walk_features(
     check_choice("start", start, ("node", "ego"))
     batch = as_graph(graph, **options)
     index = node_indices(batch, nodes)
-    check_rows(batch, index, walk_length * (walk_length + 1) // 2)
+    return walk_features(batch, walk_length, start, index, metric).to(batch.result_dtype)
 
-    def walk(index: Tensor | None) -> Tensor:
-        chosen, matrix = choose_metric(metric, batch)
-        kernel = partial(_node_features, chosen, walk_length, start == "ego")
-        steps = walk_length + (start == "ego")
-        return walk_from_nodes(kernel, steps, matrix, batch.safe_degree, batch.components, index)
 
-    def spectral(number: int, modes: Modes) -> Tensor:
-        degree = batch.safe_degree[slice(*batch.ptr[number : number + 2])]
-        return l2_from_modes(walk_length, *modes, degree)
+def walk_features(
+    graph: Graph, walk_length: int, start: str, nodes: Tensor | None, metric: MetricName
+) -> Tensor:
+    """:func:`node_walk_features` without checks, in the precision of the graph's walks."""
+    check_rows(graph, nodes, walk_length * (walk_length + 1) // 2)
+    matrix, degree = _walk_matrix(graph, metric), graph.safe_degree
+    if matrix.symmetric and start == "node":
+        products = walk_products(matrix, graph.ptr, nodes, 2 * walk_length, CHANGES, degree)
+        norms = surviving_norms(torch.nn.functional.pad(products, (1, 0), value=1), graph.dtype)
+        own = degree if nodes is None else degree[nodes]
+        return l2_from_norms(norms / own[:, None]).to(graph.dtype)
 
-    if metric != "l2" or start != "node":
-        return walk(index)
-    return by_modes_or_walk(batch, index, walk_length, spectral, walk)
+    def walk(block: Block) -> Tensor:
+        masses, parts = block.start(), block.parts
+        if start == "ego":
+            masses = (masses + block.matrix @ masses > 0).to(masses.dtype)
+            masses = masses / sum_by(masses, *parts).clamp(min=1)[parts[0]]
+        sums = _sums(metric, block.matrix, parts, degree[block.nodes], masses, walk_length)
+        return _finish(metric, matrix, block.per_request(sums)).to(graph.dtype)
+
+    return in_blocks(walk, matrix, graph.components, nodes, walk_length + (start == "ego"))
 
 
 def vector_walk_features(
@@ -101,13 +115,16 @@ def vector_walk_features(
         raise ValueError("start must not be negative with metric='kl'")
     size = 20 * graph.num_graphs * start.shape[1] * (walk_length + 1) ** 2
     check_memory(size, graph.device, "the distances", "pass fewer starts, or lower walk_length")
-    chosen, matrix = choose_metric(metric, graph)
-    kernel = partial(chosen.sums, walk_length)
-    sums = walk_from_vectors(
-        kernel, walk_length, matrix, graph.safe_degree, graph.components, start
+    matrix, degree = _walk_matrix(graph, metric), graph.safe_degree
+    if torch.is_grad_enabled() and (start.requires_grad or degree.requires_grad):
+        advice = "pass fewer starts, or work under torch.no_grad()"
+        check_memory(32 * walk_length * start.numel(), graph.device, "the gradient", advice)
+    blocks = start.split(block_width(graph.num_nodes, graph.device), 1)
+    sums = torch.cat(
+        [_sums(metric, matrix, graph.components, degree, b, walk_length) for b in blocks], 1
     )
     sums = sum_by(sums, graph.component_batch, graph.num_graphs)
-    return chosen.finish(walk_length, sums).to(graph.dtype)
+    return _finish(metric, matrix, sums).to(graph.dtype)
 
 
 def check_walk(walk_length: int, metric: str) -> None:
@@ -121,8 +138,27 @@ def pair_names(walk_length: int) -> list[str]:
     return [f"steps_{s}_{t}" for s in steps for t in steps[s + 1 :]]
 
 
-def _node_features(metric: Metric, length: int, ego: bool, tile: Tile) -> Tensor:
-    if ego:
-        members = (tile.start + tile.first_step().detach() > 0).to(tile.start.dtype)
-        tile = replace(tile, origin=members / members.sum(1, keepdim=True))
-    return metric.finish(length, metric.sums(length, tile)).to(tile.degree.dtype)
+def _walk_matrix(graph: Graph, metric: MetricName) -> SparseMatrix:
+    """Where ``N`` is symmetric, two numbers for each step give every ``"l2"`` distance."""
+    return graph.normalized if metric == "l2" and not graph.directed else graph.transition
+
+
+def _sums(
+    metric: MetricName,
+    matrix: SparseMatrix,
+    parts: Parts,
+    degree: Tensor,
+    start: Tensor,
+    length: int,
+) -> Tensor:
+    """``[parts, C, *]``: the numbers behind the distances, which add up over components."""
+    if not matrix.symmetric:
+        return summed_terms(METRICS[metric], matrix, parts, degree, start, length)
+    q = start * degree.double().rsqrt()[:, None]
+    products = products_from(matrix, parts, q, 2 * length, CHANGES, degree)
+    first = sum_by(q.square(), *parts)[..., None]
+    return surviving_norms(torch.cat([first, products], 2), start.dtype)
+
+
+def _finish(metric: MetricName, matrix: SparseMatrix, sums: Tensor) -> Tensor:
+    return l2_from_norms(sums) if matrix.symmetric else METRICS[metric].finish(*sums.unbind(-2))

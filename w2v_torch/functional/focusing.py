@@ -1,13 +1,15 @@
 """A walk that sharpens its distribution after every step (approximate message passing)."""
 
-from typing import NamedTuple
+from typing import NamedTuple, Unpack
 
 import torch
 from torch import Tensor
 
-from ..graph import Graph, SparseMatrix
-from ..graph.segments import sort_within, sum_by
-from ._metrics import safe_sqrt
+from .._checks import check_count
+from ..graph import Graph, GraphLike, GraphOptions, as_graph, full_precision
+from ..ops import SparseMatrix, segment_argsort
+from .metrics import safe_sqrt
+from .pooling import max_pool
 
 TIE_WIDTH = 0.01
 
@@ -25,13 +27,15 @@ class Focus(NamedTuple):
     concentration: Tensor
 
 
+@full_precision
 def focusing_walk(
-    graph: Graph,
+    graph: GraphLike,
     steps: int,
     gain: Tensor,
     bias: Tensor,
     memory: Tensor,
     region: Tensor | None = None,
+    **options: Unpack[GraphOptions],
 ) -> Focus:
     """Walk ``C`` channels from the uniform ``q``; ``gain``, ``bias`` and ``memory`` are ``[C]``.
 
@@ -46,13 +50,15 @@ def focusing_walk(
     Args:
         region: ``[N, C]`` values from 0 to 1 that confine each channel to some nodes.
     """
+    check_count("steps", steps)
+    graph = as_graph(graph, **options)
     batch, total = graph.batch, graph.sum_nodes
     size = graph.sizes.clamp(min=1).double()[:, None]
-    weight = graph.weight.double() * (graph.row != graph.col)
-    adjacency = SparseMatrix(graph.pattern, weight, symmetric=not graph.directed).T
-    rho, scale = (value[batch, None] for value in _edge_moments(graph, weight))
+    adjacency = _links(graph)
+    rho, scale = (value.index_select(0, batch) for value in _edge_moments(graph, adjacency))
+    gain, bias, memory = (setting.to(graph.device) for setting in (gain, bias, memory))
     if region is None:
-        region = weight.new_ones(graph.num_nodes, len(gain))
+        region = size.new_ones(graph.num_nodes, len(gain))
 
     def rounded(state: Tensor) -> Tensor:
         # The walk magnifies any difference between two equivalent nodes until it picks one. Taking
@@ -78,7 +84,7 @@ def focusing_walk(
         echo = rounded((slope / mass).index_select(0, batch) * previous)
         concentrations.append((size * length.square()).log())
     results = q, torch.stack(energies, 2), torch.stack(concentrations, 2)
-    return Focus(*(result.to(graph.dtype) for result in results))
+    return Focus(*(result.to(graph.result_dtype) for result in results))
 
 
 def leading_neighbourhoods(graph: Graph, score: Tensor, count: int) -> Tensor:
@@ -87,20 +93,31 @@ def leading_neighbourhoods(graph: Graph, score: Tensor, count: int) -> Tensor:
     Nodes whose scores are within about ``TIE_WIDTH`` share a place, so numbering cannot matter.
     """
     rank = torch.arange(count, device=graph.device).minimum(graph.sizes[graph.batch, None] - 1)
-    leaders = score[sort_within(-score, graph.batch)][graph.ptr[graph.batch, None] + rank]
+    ordered = score[segment_argsort(-score[:, None], graph.ptr)[:, 0]]
+    leaders = ordered[graph.ptr[graph.batch, None] + rank]
     share = torch.exp(-((score[:, None] - leaders) / TIE_WIDTH).double().square().clamp(max=50))
     share = share / graph.sum_nodes(share)[graph.batch]
-    links = SparseMatrix(graph.pattern, (graph.row != graph.col).double(), not graph.directed)
+    links = graph.adjacency._replace(value=(graph.row != graph.col).double())
     return (links.T @ share + share).to(graph.dtype)
 
 
-def _edge_moments(graph: Graph, weight: Tensor) -> tuple[Tensor, Tensor]:
-    """``rho`` and ``1 / sqrt(var)`` of each graph; the second is zero if all pairs are alike."""
-    pairs = (graph.sizes * (graph.sizes - 1)).clamp(min=1)
-    mean, square = (
-        graph.sum_nodes(sum_by(values, graph.row, graph.num_nodes)) / pairs
-        for values in (weight, weight * weight)
-    )
+def _links(graph: Graph) -> SparseMatrix:
+    """``A^T`` in float64, without self-loops, and in a unit whose squares cannot overflow."""
+    weight = (graph.row != graph.col).double()
+    if graph.value is not None:
+        weight = weight * graph.value
+        heaviest = max_pool(graph.degree.detach()[:, None], graph.ptr)[:, 0]
+        weight = weight / heaviest[graph.batch].index_select(0, graph.row)
+    return graph.adjacency._replace(value=weight).T
+
+
+def _edge_moments(graph: Graph, links: SparseMatrix) -> tuple[Tensor, Tensor]:
+    """``rho`` and ``1 / sqrt(var)``, both ``[G, 1]``; the second is zero if all pairs are alike."""
+    pairs = (graph.sizes * (graph.sizes - 1)).clamp(min=1)[:, None]
+    ones = links.value.new_ones(graph.num_nodes, 1)
+    mean = square = graph.sum_nodes(links @ ones) / pairs
+    if graph.value is not None:
+        square = graph.sum_nodes(links._replace(value=links.value.square()) @ ones) / pairs
     varies = square - mean.square() > 1e-10 * square
     spread = safe_sqrt(torch.where(varies, square - mean.square(), 1))
     return mean, varies / spread

@@ -6,8 +6,8 @@ import torch
 from torch import Tensor
 
 from .._checks import check_count
-from ..graph import GraphLike, GraphOptions, as_graph, full_precision
-from ..graph.segments import sum_by
+from ..graph import Graph, GraphLike, GraphOptions, as_graph, full_precision
+from ..ops import sum_by
 
 
 @full_precision
@@ -23,21 +23,28 @@ def tree_return_probabilities(
     batch = as_graph(graph, **options)
     if batch.directed:
         raise ValueError("the cavity method needs an undirected graph; drop directed=True")
-    once = (batch.row < batch.col).nonzero()[:, 0]
-    ends = torch.stack([batch.row[once], batch.col[once]])
-    there_and_back = batch.normalized.value[once].square()
+    return tree_returns(batch, walk_length).to(batch.result_dtype)
+
+
+def tree_returns(graph: Graph, walk_length: int) -> Tensor:
+    """:func:`tree_return_probabilities` without checks."""
+    # Entry (i, j) is the subtree behind j, seen from i; its reverse is the one behind i.
+    there_and_back = graph.normalized.value.square() * (graph.row != graph.col)
     # In powers of z^2, a variance is 1 / (1 - the sum of what the neighbours send).
-    edge_terms, node_terms = [torch.ones_like(there_and_back)], [torch.ones_like(batch.degree)]
+    edge_terms, node_terms = [torch.ones_like(there_and_back)], [torch.ones_like(graph.degree)]
     edge_inputs: list[Tensor] = []
     node_inputs: list[Tensor] = []
     for order in range(1, walk_length // 2 + 1):
-        sent = (there_and_back * edge_terms[-1]).expand(2, -1)
-        node_inputs.append(sum_by(sent.flatten(), ends.flip(0).flatten(), batch.num_nodes))
+        received = there_and_back * edge_terms[-1]
+        node_inputs.append(sum_by(received, graph.row, graph.num_nodes))
         node_terms.append(_next_term(node_inputs, node_terms))
         if order < walk_length // 2:
-            edge_inputs.append(node_inputs[-1].take(ends) - sent.flip(0))
+            others = node_inputs[-1].index_select(0, graph.col) - received.index_select(
+                0, graph.reverse
+            )
+            edge_inputs.append(others)
             edge_terms.append(_next_term(edge_inputs, edge_terms))
-    zero = torch.zeros_like(batch.degree)
+    zero = torch.zeros_like(graph.degree)
     return torch.stack(
         [zero if t % 2 else node_terms[t // 2] for t in range(1, walk_length + 1)], 1
     )

@@ -8,30 +8,15 @@ from collections.abc import Sequence
 
 import torch
 from torch import Tensor
-from torch.nn.functional import embedding_bag
 
-from ..graph.segments import offsets, sum_by
-from ._metrics import safe_sqrt
-
-RUN = 32
+from ..ops import offsets, owners, segment_argmax, segment_argsort, sum_by
+from .metrics import safe_sqrt
 
 
 def sum_pool(x: Tensor, ptr: Tensor, weight: Tensor | None = None) -> Tensor:
     """``[N, F] -> [G, F]``."""
-    rows = x if weight is None else x * weight[:, None]
-    owner = torch.repeat_interleave(ptr.diff(), output_size=len(x))
-    if x.numel() < 2**15 or not x.is_cpu:
-        # A float32 sum over a large graph would depend on the order of its nodes.
-        return sum_by(rows.double(), owner, len(ptr) - 1).to(x.dtype)
-    # Short runs lose no more than their terms have, and leave little to add in float64.
-    index = torch.arange(len(x), device=x.device)
-    is_first = (index - ptr[owner]) % RUN == 0
-    first = is_first.nonzero()[:, 0]
-    if rows.requires_grad:  # the same sums, with second derivatives
-        runs = sum_by(rows, is_first.cumsum(0) - 1, len(first))
-    else:
-        runs = embedding_bag(index, rows, first, mode="sum")
-    return sum_by(runs.double(), owner[first], len(ptr) - 1).to(x.dtype)
+    rows = x if weight is None else x * weight[:, None].to(x.dtype)
+    return sum_by(rows, owners(ptr, len(x)), len(ptr) - 1)
 
 
 def mean_pool(x: Tensor, ptr: Tensor, weight: Tensor | None = None) -> Tensor:
@@ -42,13 +27,15 @@ def mean_pool(x: Tensor, ptr: Tensor, weight: Tensor | None = None) -> Tensor:
 
 def max_pool(x: Tensor, ptr: Tensor) -> Tensor:
     """``[N, F] -> [G, F]``. One maximal row receives the whole gradient."""
-    rows = torch.arange(len(x), device=x.device)
-    return embedding_bag(rows, x, ptr, mode="max", include_last_offset=True)
+    if len(x) == 0:
+        return sum_pool(x, ptr)
+    rows = segment_argmax(x if x.dtype == torch.float64 else x.float(), ptr)
+    return x.gather(0, rows).where(ptr.diff()[:, None] > 0, 0)
 
 
 def std_pool(x: Tensor, ptr: Tensor, weight: Tensor | None = None) -> Tensor:
     """``[N, F] -> [G, F]``. Equal rows give a zero gradient."""
-    centred = x - mean_pool(x, ptr, weight).repeat_interleave(ptr.diff(), 0, output_size=len(x))
+    centred = x - mean_pool(x, ptr, weight).index_select(0, owners(ptr, len(x)))
     return safe_sqrt(mean_pool(centred.square(), ptr, weight))
 
 
@@ -56,18 +43,15 @@ def quantile_pool(
     x: Tensor, ptr: Tensor, levels: Sequence[float], weight: Tensor | None = None
 ) -> Tensor:
     """``[N, F] -> [G, len(levels), F]``: the values at the nearest ranks."""
-    sizes = ptr.diff()
     if len(x) == 0:
-        return x.new_zeros(len(sizes), len(levels), x.shape[1])
-    # Each graph gets its own interval of keys, so that one sort orders all of them.
-    keys = x.detach().T.double()
-    span = 2 * keys.abs().amax(1, keepdim=True) + 1
-    keys = (keys / span + torch.repeat_interleave(sizes, output_size=len(x))).contiguous()
-    order = torch.from_numpy(keys.numpy().argsort()) if keys.is_cpu else keys.argsort()
+        return x.new_zeros(len(ptr) - 1, len(levels), x.shape[1])
+    order = segment_argsort(x, ptr)
     ends = ptr if weight is None else offsets(weight.double())[ptr].round().long()
-    rank = ends[:-1, None] + ((ends.diff()[:, None] - 1) * keys.new_tensor(levels)).round().long()
-    place = rank.flatten().expand(len(order), -1)
+    last = (ends.diff() - 1).double()
+    rank = ends[:-1, None] + torch.stack([last * level for level in levels], 1).round().long()
+    place = rank.view(-1, 1).expand(-1, x.shape[1])
     if weight is not None:
-        place = torch.searchsorted(weight.double()[order].cumsum(1), place.double() + 0.5)
-    chosen = order.gather(1, place.clamp(0, len(x) - 1)).T
-    return x.gather(0, chosen).unflatten(0, rank.shape) * (sizes > 0)[:, None, None]
+        passed = weight.double()[order.T].cumsum(1).contiguous()
+        place = torch.searchsorted(passed, place.T.double().contiguous() + 0.5).T
+    chosen = order.gather(0, place.clamp(0, len(x) - 1))
+    return x.gather(0, chosen).unflatten(0, rank.shape) * (ptr.diff() > 0)[:, None, None]

@@ -3,13 +3,16 @@
 import torch
 from torch import Tensor
 
-from ..graph import Graph, SparseMatrix
-from ..graph.segments import reduce_by
-from ._metrics import safe_sqrt
-from .loops import loop_shares, tree_return_probabilities
-from .returns import returns_along_edges
+from ..graph import Graph
+from ..ops import sum_by
+from .loops import loop_shares, tree_returns
+from .metrics import safe_sqrt
+from .pooling import max_pool
+from .walks import landings
 
 MAX_LOOP = 8
+FAINT_SHARE = 1e-3  # loop shares count linearly below this, and by their logarithm above
+SHARE_SPAN = 7  # about the logarithm that a share of 1 then has
 DEGREE_NAMES = (
     "degree",
     "degree_after_1",
@@ -48,19 +51,18 @@ def node_profile_names(walk_length: int) -> list[str]:
     ]
 
 
-def node_profiles(graph: Graph, walk_length: int, nodes: Tensor | None = None) -> Tensor:
-    """A row for each of ``nodes``, named by :func:`node_profile_names`; zeros if it is isolated."""
-    steps, ratios, loops = ([t - 1 for t in group] for group in reported_steps(walk_length))
+def node_profiles(graph: Graph, returns: Tensor, nodes: Tensor | None = None) -> Tensor:
+    """Rows named by :func:`node_profile_names`, from the return probabilities of ``nodes``."""
+    steps, ratios, loops = ([t - 1 for t in group] for group in reported_steps(returns.shape[1]))
     own = slice(None) if nodes is None else nodes
-    returns = returns_along_edges(graph, walk_length, nodes)
     short = returns[:, :MAX_LOOP]
-    tree = 0 * short if graph.directed else tree_return_probabilities(graph, short.shape[1])[own]
+    tree = 0 * short if graph.directed else tree_returns(graph, short.shape[1])[own]
 
     degrees = degree_profiles(graph)[own]
     columns = [
         degrees[:, :3],
         safe_sqrt(returns[:, steps]),
-        (1e3 * loop_shares(short, tree)[:, loops]).log1p() / 7,
+        (loop_shares(short, tree)[:, loops] / FAINT_SHARE).log1p() / SHARE_SPAN,
         (returns[:, ratios] / graph.stationary[own, None]).log1p(),
         degrees[:, 3:],
     ]
@@ -71,19 +73,9 @@ def degree_profiles(graph: Graph) -> Tensor:
     """``[N, 6]``, named by ``DEGREE_NAMES``: the part of a profile that costs linear time."""
     degree = graph.safe_degree.log()
     after = torch.cat(landings(graph, graph.safe_degree[:, None], 2)[1:], 1).log()
-    neighbours, size = degree.index_select(0, graph.col), graph.num_nodes
-    low, high = (reduce_by(neighbours, graph.row, size, kind) for kind in ("amin", "amax"))
-    return torch.cat([degree[:, None], after, torch.stack([low, high, high - low], 1)], 1)
-
-
-def landings(graph: Graph, values: Tensor, steps: int) -> list[Tensor]:
-    """For ``t = 0 .. steps``, the mean of ``values [N, F]`` where each node's walker lands."""
-    looped = graph.with_sink_loops()
-    step = SparseMatrix(looped.pattern, looped.weight / looped.degree.index_select(0, looped.row))
-    results = [values]
-    for _ in range(steps):
-        results.append(step @ results[-1])
-    return results
+    neighbours = degree.index_select(0, graph.col)[:, None]
+    low, high = -max_pool(-neighbours, graph.rowptr), max_pool(neighbours, graph.rowptr)
+    return torch.cat([degree[:, None], after, low, high, high - low], 1)
 
 
 def graph_profiles(graph: Graph) -> Tensor:
@@ -91,7 +83,7 @@ def graph_profiles(graph: Graph) -> Tensor:
     nodes = graph.sizes.double()
     entries = graph.edge_ptr.diff().double()
     edges, size = entries if graph.directed else entries / 2, nodes.clamp(min=1)
-    parts = torch.bincount(graph.component_batch, minlength=graph.num_graphs).double()
+    parts = sum_by(torch.ones_like(graph.component_reach), graph.component_batch, graph.num_graphs)
     counts = [nodes, edges, entries / size, 100 * entries / size**2, parts, edges - nodes + parts]
     columns = [value.log1p() for value in counts] + [graph.sum_nodes(graph.reach) / size]
     return torch.stack(columns, 1).to(graph.dtype)

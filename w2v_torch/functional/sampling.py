@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 
 from ..graph import Graph
-from ..graph.segments import boundaries, sum_by
+from ..ops import boundaries, sum_by
 
 EXTREMES = 8
 

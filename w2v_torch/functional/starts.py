@@ -1,5 +1,6 @@
 """Starts that do not depend on how the nodes are numbered."""
 
+import math
 from collections.abc import Callable
 from dataclasses import replace
 from typing import TypeAlias, Unpack
@@ -9,32 +10,38 @@ from torch import Tensor
 
 from .._checks import check_choice, check_count, check_number
 from ..graph import Graph, GraphLike, GraphOptions, as_graph, full_precision
-from ..graph.segments import boundaries, reduce_by, sort_within
-from ..graph.stacks import walk_from_nodes
-from ..graph.tiles import Tile
+from ..ops import is_transformed, ranges, segment_argsort, walk_products
+from .pooling import max_pool
 
 Start: TypeAlias = str | Callable[[Graph], Tensor]
 
+DAMPING = 0.85
+CHECK_EVERY = 4  # steps of PageRank
 DEGREE_STARTS = ("max_degree", "min_degree", "median_degree", "mean_degree")
 
 
 @full_precision
-def pagerank(graph: GraphLike, damping: float = 0.85, **options: Unpack[GraphOptions]) -> Tensor:
+def pagerank(graph: GraphLike, damping: float = DAMPING, **options: Unpack[GraphOptions]) -> Tensor:
     """PageRank ``[N]``, summing to 1 in each graph. Sinks teleport uniformly, as in networkx."""
     check_number("damping", damping, 0, 0.999)
     batch = as_graph(graph, **options)
-    moves = (batch.degree > 0)[:, None]
-    term = rank = batch.weight.new_ones(batch.num_nodes, 1)
-    remainder, tolerance = 1.0, torch.finfo(batch.dtype).eps ** 0.9
-    may_stop = batch.weight.is_cpu and not batch.is_tracked and batch.num_nodes > 0
-    while remainder > tolerance:
-        expected, term = damping * term, damping * (batch.transition @ (term * moves))
-        rank, remainder = rank + term, remainder * damping
-        # Once the walk has mixed, the rest of the Neumann series is geometric.
-        if may_stop and (term - expected).abs().max() < tolerance * (1 - damping):
-            rank = rank + term * (damping / (1 - damping))
-            break
-    return _normalize(batch, rank[:, 0])
+    return _normalize(batch, _visits(batch, damping)).to(batch.result_dtype)
+
+
+def _visits(graph: Graph, damping: float) -> Tensor:
+    """``[N]`` PageRank up to a factor in each graph, as a Neumann series."""
+    back, onwards = graph.adjacency.T, damping / graph.safe_degree[:, None]
+    term = rank = torch.ones_like(onwards)
+    tolerance = torch.finfo(graph.dtype).eps ** 0.9
+    # Once the walk has mixed, the rest of the series is geometric; its gradient is not.
+    may_stop = graph.num_nodes > 0 and not (onwards.requires_grad or is_transformed())
+    for step in range(1, math.ceil(math.log(tolerance, damping)) + 1 if damping else 0):
+        expected, term = damping * term, back @ (term * onwards)
+        rank = rank + term
+        is_due = may_stop and step % CHECK_EVERY == 0
+        if is_due and (term - expected).abs().max() < tolerance * (1 - damping):
+            return (rank + term * (damping / (1 - damping)))[:, 0]
+    return rank[:, 0]
 
 
 @full_precision
@@ -42,19 +49,13 @@ def clustering(graph: GraphLike, **options: Unpack[GraphOptions]) -> Tensor:
     """Local clustering coefficients ``[N]``, ignoring weights, directions and self-loops."""
     batch = as_graph(graph, **options)
     edges = torch.stack([batch.row, batch.col])[:, batch.row != batch.col]
-    simple = as_graph(edges, batch=batch.batch, dtype=batch.dtype)
-
-    def closed_paths(tile: Tile) -> Tensor:
-        neighbours = tile.first_step()
-        return (neighbours * (tile.matrix @ neighbours)).sum(1)[..., None]
-
-    degree, parts = simple.degree, (simple.batch, simple.num_graphs)
-    closed = walk_from_nodes(closed_paths, 1, simple.adjacency, degree, parts, None)[:, 0]
-    return closed / (degree * (degree - 1)).clamp(min=1)
+    simple = as_graph(edges, batch=batch.batch, dtype=batch.result_dtype)
+    closed = walk_products(simple.adjacency, simple.ptr, None, 3)[:, 2]
+    return closed / (simple.degree * (simple.degree - 1)).clamp(min=1)
 
 
 DISTRIBUTIONS: dict[str, Callable[[Graph], Tensor]] = {
-    "uniform": lambda graph: graph.weight.new_ones(graph.num_nodes),
+    "uniform": lambda graph: torch.ones_like(graph.degree),
     "pagerank": pagerank,
     "clustering": clustering,
 }
@@ -81,7 +82,9 @@ def start_distribution(graph: GraphLike, start: Start, **options: Unpack[GraphOp
     if not ((score >= 0) & score.isfinite()).all():
         raise ValueError("a start function must return finite scores that are not negative")
     score = score.reshape(-1)
-    return _normalize(batch, score + (batch.sum_nodes(score) == 0)[batch.batch])
+    return _normalize(batch, score + (batch.sum_nodes(score) == 0)[batch.batch]).to(
+        batch.result_dtype
+    )
 
 
 @full_precision
@@ -97,9 +100,9 @@ def degree_starts(
     if max_ties is not None:
         check_count("max_ties", max_ties)
     batch = as_graph(graph, **options)
-    owner, count = batch.batch, batch.num_graphs
+    owner = batch.batch
     degree = batch.degree.detach().double()
-    ordered = degree[sort_within(degree, owner)]
+    ordered = degree[segment_argsort(degree[:, None], batch.ptr)[:, 0]]
     first, size = batch.ptr[owner], batch.sizes[owner]
     targets = [
         ordered[first + size - 1],
@@ -110,27 +113,26 @@ def degree_starts(
     target = torch.stack(targets, 1)
     gap = (degree[:, None] - target).abs()
     rounding = 8 * torch.finfo(torch.float32).eps * target
-    tied = gap <= reduce_by(gap, owner, count, "amin")[owner] + rounding
+    tied = gap <= rounding - max_pool(-gap, batch.ptr)[owner]
     if max_ties is None:
         return tied
-    crowded = (batch.sum_nodes(tied.long()) > max_ties).any(1)
-    if crowded.any():
-        members = crowded[owner]
-        tied[members] = _narrow(batch.select(crowded.nonzero()[:, 0]), tied[members], max_ties)
-    return tied
+    crowded = (batch.sum_nodes(tied.long()) > max_ties).any(1).nonzero()[:, 0]
+    if len(crowded) == 0:
+        return tied
+    part = batch.select(crowded)
+    nodes = ranges(batch.ptr[crowded], part.sizes, part.num_nodes)
+    return tied.index_copy(0, nodes, _narrow(part, tied[nodes], max_ties))
 
 
 def _normalize(graph: Graph, score: Tensor) -> Tensor:
     return (score / graph.sum_nodes(score.double())[graph.batch]).to(score.dtype)
 
 
+@torch.no_grad()
 def _narrow(graph: Graph, tied: Tensor, max_ties: int) -> Tensor:
-    rank = pagerank(replace(graph, weight=graph.weight.detach().double()))
-    node, statistic = tied.nonzero().T
-    group, key = graph.batch[node] * tied.shape[1] + statistic, rank[node]
-    order = sort_within(-key, group)
-    ptr = boundaries(group[order], graph.num_graphs * tied.shape[1])
-    last_kept = torch.minimum(ptr[:-1] + max_ties, ptr[1:]) - 1
+    """The ``max_ties`` of highest PageRank in each column of ``tied``, and any that equal them."""
+    rank = _visits(replace(graph, value=graph.weight.double()), DAMPING)[:, None] * tied
+    ordered = rank.gather(0, segment_argsort(-rank, graph.ptr))
+    last_kept = ordered[graph.ptr[:-1] + max_ties - 1]
     # float32 weights that were merged in another order differ by this much.
-    kept = key >= key[order[last_kept[group]]] * (1 - 1e-6)
-    return torch.zeros_like(tied).index_put_((node, statistic), kept)
+    return tied & (rank >= last_kept[graph.batch] * (1 - 1e-6))

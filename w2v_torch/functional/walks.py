@@ -6,10 +6,10 @@ import torch
 from torch import Tensor
 
 from .._checks import check_count
-from ..graph import GraphLike, GraphOptions, as_graph, full_precision
-from ..graph.memory import check_memory
-from ._inputs import Nodes, node_indices, promoted_by, start_columns
-from .returns import returns_along_edges
+from .._memory import check_memory
+from ..graph import Graph, GraphLike, GraphOptions, as_graph, full_precision
+from ..ops import unweighted_returns, walk_entries, walk_products
+from ._inputs import Nodes, check_rows, node_indices, promoted_by, start_columns
 
 
 @full_precision
@@ -26,12 +26,12 @@ def walk_distributions(
     """
     check_count("walk_length", walk_length)
     batch = as_graph(graph, **promoted_by(start, options))
-    steps = [start_columns(batch, start)]
+    steps, transition = [start_columns(batch, start)], batch.transition
     advice = "pass fewer starts, lower walk_length, or use walk_distances"
     check_memory(2 * walk_length * steps[0].nbytes, batch.device, "the distributions", advice)
     for _ in range(walk_length):
-        steps.append(batch.transition @ steps[-1])
-    return torch.stack(steps)
+        steps.append(transition @ steps[-1])
+    return torch.stack(steps).to(batch.result_dtype)
 
 
 @full_precision
@@ -51,8 +51,28 @@ def return_probabilities(
     check_count("walk_length", walk_length)
     batch = as_graph(graph, **options)
     index = node_indices(batch, nodes)
-    returns = returns_along_edges(batch, walk_length, index)
+    returns = returns_along_edges(batch, walk_length, index).to(batch.result_dtype)
     if not batch.directed:
         return returns
-    is_sink = (batch.degree == 0) & (torch.bincount(batch.col, minlength=batch.num_nodes) > 0)
+    is_sink = torch.zeros_like(batch.batch).index_fill(0, batch.col, 1) * (batch.degree == 0)
     return returns + (is_sink if index is None else is_sink[index])[:, None]
+
+
+def returns_along_edges(graph: Graph, walk_length: int, nodes: Tensor | None = None) -> Tensor:
+    """Return probabilities of a walker that is lost at a sink: the diagonals of ``N^t``."""
+    check_rows(graph, nodes, walk_length)
+    if graph.directed:
+        targets = torch.arange(graph.num_nodes, device=graph.device) if nodes is None else nodes
+        return walk_entries(graph.normalized, graph.ptr, nodes, targets, walk_length)
+    if graph.value is None and graph.dtype is torch.float32:
+        return unweighted_returns(graph.rowptr, graph.col, graph.ptr, nodes, walk_length)
+    return walk_products(graph.normalized, graph.ptr, nodes, walk_length, degree=graph.safe_degree)
+
+
+def landings(graph: Graph, values: Tensor, steps: int) -> list[Tensor]:
+    """For ``t = 0 .. steps``, the mean of ``values [N, F]`` where each node's walker lands."""
+    step = graph.adjacency._replace(value=graph.weight / graph.degree.index_select(0, graph.row))
+    results, moves = [values.to(graph.dtype)], (graph.degree > 0)[:, None]
+    for _ in range(steps):
+        results.append((step @ results[-1]).where(moves, results[-1]))
+    return [result.to(values.dtype) for result in results]

@@ -1,21 +1,54 @@
 """A batch of graphs as one block-diagonal CSR adjacency matrix."""
 
-from collections.abc import Callable, Hashable
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
-from functools import cached_property
-from typing import Any, TypeVar
+from typing import Any, Generic, TypeVar
 
-import numpy as np
 import torch
-from scipy.sparse import csr_array
-from scipy.sparse.csgraph import breadth_first_order, connected_components
 from torch import Tensor
-from torch.autograd.forward_ad import unpack_dual
 
-from .segments import boundaries, offsets, ranges, sum_by
-from .sparse import Pattern, SparseMatrix
+from ..ops import (
+    Parts,
+    SparseMatrix,
+    boundaries,
+    components,
+    find_entries,
+    is_transformed,
+    normalized,
+    offsets,
+    owners,
+    ranges,
+    sum_by,
+)
 
 T = TypeVar("T")
+
+
+class derived(Generic[T]):
+    """A property that is computed once, if every later caller would get the same."""
+
+    def __init__(self, compute: Callable[[Any], T]) -> None:
+        self.compute, self.__doc__ = compute, compute.__doc__
+
+    def __get__(self, graph: Any, _: object = None) -> T:
+        if graph is None:
+            return self  # type: ignore[return-value]
+        if is_transformed():  # these tensors would outlive torch.func's call
+            return self.compute(graph)
+        if torch.is_inference_mode_enabled():  # autograd refuses the tensors of that mode
+            with torch.inference_mode(False):
+                return self.__get__(graph)
+        found = graph.__dict__[self.compute.__name__] = self.compute(graph)
+        return found
+
+
+class derived_from_weights(derived[T]):
+    """Each caller that differentiates the weights needs an autograd history of its own."""
+
+    def __get__(self, graph: Any, _: object = None) -> T:
+        if graph is not None and graph.value is not None and graph.value.requires_grad:
+            return self.compute(graph)
+        return super().__get__(graph)
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,11 +56,11 @@ class Graph:
     """``G`` disjoint graphs with ``N`` nodes and ``E`` stored entries; built by ``as_graph``.
 
     Attributes:
-        row, col: ``[E]`` end nodes, sorted by row and then column, without repeats.
-        weight: ``[E]`` positive weights. Their dtype is the precision of every walk.
+        rowptr, col: ``[N + 1]`` and ``[E]``; each row's columns rise, without repeats.
+        value: ``[E]`` positive weights, or None if all are 1. Read them as :attr:`weight`.
         ptr: ``[G + 1]``; graph ``g`` owns nodes ``ptr[g]`` to ``ptr[g + 1] - 1``.
-        num_nodes: ``N``.
         directed: If false, every edge is stored both ways with the same weight.
+        result_dtype: The precision that was asked for. :attr:`dtype` may be higher.
         x, edge_attr: ``[N, F]`` and ``[E, H]`` features, where they were asked for and present.
             Integer and float64 features are held in float64.
         x_names, edge_attr_names: Their columns' names, joined by commas, if the input had any.
@@ -35,12 +68,12 @@ class Graph:
             or digits that a later caller asks for. A changed copy has none.
     """
 
-    row: Tensor
+    rowptr: Tensor
     col: Tensor
-    weight: Tensor
+    value: Tensor | None
     ptr: Tensor
-    num_nodes: int
     directed: bool = False
+    result_dtype: torch.dtype = torch.float32
     x: Tensor | None = None
     edge_attr: Tensor | None = None
     x_names: str | None = None
@@ -48,117 +81,108 @@ class Graph:
     origin: Any = field(default=None, init=False, repr=False)
 
     @property
+    def num_nodes(self) -> int:
+        return self.rowptr.shape[0] - 1
+
+    @property
     def num_graphs(self) -> int:
-        return len(self.ptr) - 1
+        return self.ptr.shape[0] - 1
 
     @property
     def device(self) -> torch.device:
-        return self.weight.device
+        return self.col.device
 
     @property
     def dtype(self) -> torch.dtype:
-        return self.weight.dtype
+        """The precision of the walks: float64 also for weights beyond float32's range."""
+        return self.result_dtype if self.value is None else self.value.dtype
 
     @property
-    def is_tracked(self) -> bool:
-        """Whether autograd follows the weights, in either mode, which rules out some short cuts."""
-        return self.weight.requires_grad or unpack_dual(self.weight).tangent is not None
+    def weight(self) -> Tensor:
+        """``[E]``."""
+        return torch.ones_like(self.col, dtype=self.dtype) if self.value is None else self.value
 
-    @cached_property
+    @property
+    def adjacency(self) -> SparseMatrix:
+        return self._matrix(self.weight)
+
+    @derived
+    def row(self) -> Tensor:
+        """``[E]`` the row of each entry."""
+        return owners(self.rowptr, self.col.shape[0])
+
+    @derived
+    def reverse(self) -> Tensor:
+        """``[E]`` the entry ``(j, i)`` for each entry ``(i, j)``; ``E`` where there is none."""
+        return find_entries(self.rowptr, self.col, torch.stack([self.col, self.row]))
+
+    @derived
     def sizes(self) -> Tensor:
         """``[G]`` node counts."""
         return self.ptr.diff()
 
-    @cached_property
+    @derived
     def batch(self) -> Tensor:
         """``[N]`` the graph of each node."""
-        return torch.repeat_interleave(self.sizes, output_size=self.num_nodes)
+        return owners(self.ptr, self.num_nodes)
 
-    @cached_property
-    def pattern(self) -> Pattern:
-        return Pattern(boundaries(self.row, self.num_nodes), self.col)
-
-    @cached_property
+    @derived
     def edge_ptr(self) -> Tensor:
         """``[G + 1]``: like ``ptr``, for the stored entries."""
-        return self.pattern.rowptr[self.ptr]
+        return self.rowptr[self.ptr]
 
-    @cached_property
-    def adjacency(self) -> SparseMatrix:
-        return SparseMatrix(self.pattern, self.weight, symmetric=not self.directed)
-
-    @cached_property
+    @derived_from_weights
     def degree(self) -> Tensor:
-        """``[N]`` weighted out-degrees, summed in float64 so that edge order cannot matter."""
-        if self.weight.is_cpu and not self.is_tracked and (self.weight == 1).all():
-            return self.pattern.rowptr.diff().to(self.dtype)
-        return sum_by(self.weight.double(), self.row, self.num_nodes).to(self.dtype)
+        """``[N]`` weighted out-degrees."""
+        if self.value is None:
+            return self.rowptr.diff().to(self.dtype)
+        return (self.adjacency @ self.value.new_ones(self.num_nodes, 1))[:, 0]
 
-    @cached_property
+    @derived_from_weights
     def safe_degree(self) -> Tensor:
         """:attr:`degree`, with 1 for a node that has no way out."""
-        return torch.where(self.degree > 0, self.degree, 1)
+        degree = self.degree
+        return degree.clamp(min=1) if self.value is None else degree.where(degree > 0, 1)
 
-    @cached_property
+    @derived_from_weights
     def normalized(self) -> SparseMatrix:
         """``N = D^-1/2 A D^-1/2``."""
-        scale = self.safe_degree.rsqrt()
-        value = self.weight * (scale.index_select(0, self.row) * scale.index_select(0, self.col))
-        return SparseMatrix(self.pattern, value, symmetric=not self.directed)
+        return normalized(self.rowptr, self.col, self.value, self.safe_degree, not self.directed)
 
-    @cached_property
+    @derived_from_weights
     def transition(self) -> SparseMatrix:
         """``(D^-1 A)^T``, which moves distributions; a walker with no way out stays put."""
-        if (looped := self.with_sink_loops()) is not self:
-            return looped.transition
-        if self.directed:
-            return SparseMatrix(self.pattern, self.weight / self.degree[self.row]).T
-        return SparseMatrix(self.pattern, self.weight / self.degree[self.col])
+        back = (looped := self.with_sink_loops()).adjacency.T
+        return SparseMatrix(back.rowptr, back.col, back.value / looped.degree[back.col])
 
-    @cached_property
-    def components(self) -> tuple[Tensor, int]:
+    @derived
+    def components(self) -> Parts:
         """``[N]`` the weakly connected component of each node, and how many there are."""
-        matrix = self.pattern.to_scipy(float)
-        if self.directed or self.num_graphs != 1 or self.num_nodes == 0:
-            # With both directions stored, strong components are the same and need no transpose.
-            kind = "weak" if self.directed else "strong"
-            count, label = connected_components(matrix, connection=kind)
-        else:
-            count, label = _components_around_giant(matrix)
-        return torch.from_numpy(label).to(self.device, torch.long), count
+        return components(self.rowptr, self.col, not self.directed)
 
-    @cached_property
+    @derived
     def component_batch(self) -> Tensor:
         """The graph of each component."""
         component, count = self.components
-        return component.new_empty(count).scatter_(0, component, self.batch)
+        return component.new_empty(count).scatter(0, component, self.batch)
 
-    @cached_property
+    @derived
+    def component_reach(self) -> Tensor:
+        """The share of its graph's nodes in each component, in float64."""
+        sizes = sum_by(self.col.new_ones(self.num_nodes, dtype=torch.float64), *self.components)
+        return sizes / self.sizes[self.component_batch]
+
+    @derived
     def reach(self) -> Tensor:
-        """``[N]`` the share of its graph's nodes in each node's component, in float64."""
-        component, count = self.components
-        return (
-            torch.bincount(component, minlength=count)[component].double() / self.sizes[self.batch]
-        )
+        """``[N]`` :attr:`component_reach` at each node."""
+        return self.component_reach.index_select(0, self.components[0])
 
-    @cached_property
+    @derived_from_weights
     def stationary(self) -> Tensor:
         """``[N]`` where a walker that starts uniformly spends its time, if undirected."""
-        component, count = self.components
-        volume = sum_by(self.safe_degree.double(), component, count)[component]
-        return (self.safe_degree / volume * self.reach).to(self.dtype)
-
-    def remember(self, key: Hashable, compute: Callable[[], T]) -> T:
-        """``compute()``, once for each ``key``: encoders that are given one graph share walks."""
-        if self.is_tracked:
-            return compute()
-        if key not in self._results:
-            self._results[key] = compute()
-        return self._results[key]
-
-    @cached_property
-    def _results(self) -> dict[Hashable, Any]:
-        return {}
+        degree, (component, count) = self.safe_degree, self.components
+        per_degree = self.component_reach.to(self.dtype) / sum_by(degree, component, count)
+        return degree * per_degree.index_select(0, component)
 
     def sum_nodes(self, values: Tensor) -> Tensor:
         """Sum over each graph's nodes: ``[N, *] -> [G, *]``."""
@@ -167,73 +191,67 @@ class Graph:
     def select(self, graphs: Tensor) -> "Graph":
         """The batch of the graphs numbered ``graphs``, in that order."""
         first, sizes = self.ptr[graphs], self.sizes[graphs]
-        edge_counts = self.edge_ptr.diff()[graphs]
-        edges, nodes = ranges(self.edge_ptr[graphs], edge_counts), ranges(first, sizes)
-        ptr = offsets(sizes)
-        shift = (ptr[:-1] - first).repeat_interleave(edge_counts)
-        row, col = self.row[edges] + shift, self.col[edges] + shift
-        x = None if self.x is None else self.x[nodes]
-        edge_attr = None if self.edge_attr is None else self.edge_attr[edges]
-        chosen = self._with(row, col, self.weight[edges], ptr, len(nodes), x, edge_attr)
+        counts, ptr = self.edge_ptr.diff()[graphs], offsets(sizes)
+        size, entries = torch.stack([ptr[-1], counts.sum()]).tolist()
+        nodes, edges = ranges(first, sizes, size), ranges(self.edge_ptr[graphs], counts, entries)
+        shift = (ptr[:-1] - first).repeat_interleave(counts, output_size=entries)
+        chosen = replace(
+            self,
+            rowptr=offsets(self.rowptr[nodes + 1] - self.rowptr[nodes]),
+            col=self.col[edges] + shift,
+            ptr=ptr,
+            x=None if self.x is None else self.x[nodes],
+            **self._at_entries(edges),
+        )
         return chosen if self.origin is None else chosen.with_origin(self.origin.select(graphs))
 
     def unbind(self) -> list["Graph"]:
-        """One item per graph, without an origin."""
-        if self.num_graphs == 0:
-            return []
+        """One item per graph."""
         sizes, counts = self.sizes.tolist(), self.edge_ptr.diff().tolist()
-        shift = self.ptr[self.batch[self.row]]
-
-        def split(values: Tensor | None, lengths: list[int]) -> Any:
-            return [None] * len(lengths) if values is None else values.split(lengths)
-
-        pieces = zip(
-            *(split(t, counts) for t in (self.row - shift, self.col - shift, self.weight)),
-            torch.stack([torch.zeros_like(self.sizes), self.sizes], 1),
-            sizes,
-            split(self.x, sizes),
-            split(self.edge_attr, counts),
-            strict=True,
-        )
-        return [self._with(*piece) for piece in pieces]
+        ends = self.rowptr[ranges(self.ptr[:-1], self.sizes + 1)]
+        fields = {
+            "rowptr": (
+                ends - self.edge_ptr[:-1].repeat_interleave(self.sizes + 1),
+                [n + 1 for n in sizes],
+            ),
+            "col": (self.col - self.ptr[self.batch[self.row]], counts),
+            "ptr": (torch.stack([0 * self.sizes, self.sizes], 1).flatten(), [2] * len(sizes)),
+            "value": (self.value, counts),
+            "edge_attr": (self.edge_attr, counts),
+            "x": (self.x, sizes),
+        }
+        pieces: Any = {name: t.split(n) for name, (t, n) in fields.items() if t is not None and n}
+        graphs = [
+            replace(self, **{name: pieces[name][k] for name in pieces}) for k in range(len(sizes))
+        ]
+        if self.origin is not None:
+            for graph, number in zip(graphs, torch.arange(len(sizes)), strict=True):
+                graph.with_origin(self.origin.select(number[None]))
+        return graphs
 
     def reversed(self) -> "Graph":
         """This graph with every arrow turned round."""
-        row, order = self.col.sort(stable=True)
-        edge_attr = None if self.edge_attr is None else self.edge_attr[order]
-        weight = self.weight[order]
-        return replace(self, row=row, col=self.row[order], weight=weight, edge_attr=edge_attr)
+        back, order = self.adjacency.transposed()
+        return replace(self, rowptr=back.rowptr, col=back.col, **self._at_entries(order))
 
     def with_origin(self, origin: Any) -> "Graph":
         """For a graph that has just been built."""
         object.__setattr__(self, "origin", origin)
         return self
 
-    def _with(
-        self, row: Tensor, col: Tensor, weight: Tensor, ptr: Tensor, size: int, *features: Any
-    ) -> "Graph":
-        x, edge_attr = features
-        names = self.x_names, self.edge_attr_names
-        return Graph(row, col, weight, ptr, size, self.directed, x, edge_attr, *names)
-
     def with_sink_loops(self) -> "Graph":
         """This graph with a self-loop on every node that has no way out."""
-        nodes = (self.degree == 0).nonzero()[:, 0]
+        nodes = (self.rowptr.diff() == 0).nonzero()[:, 0]
         if len(nodes) == 0:
             return self
         row, order = torch.cat([self.row, nodes]).sort(stable=True)
-        weight = torch.cat([self.weight, self.weight.new_ones(len(nodes))])
-        col = torch.cat([self.col, nodes])[order]
-        return replace(self, row=row, col=col, weight=weight[order], edge_attr=None)
+        value = torch.nn.functional.pad(self.weight, (0, len(nodes)), value=1)[order]
+        rowptr, col = boundaries(row, self.num_nodes), torch.cat([self.col, nodes])[order]
+        return replace(self, rowptr=rowptr, col=col, value=value, edge_attr=None)
 
+    def _matrix(self, value: Tensor) -> SparseMatrix:
+        return SparseMatrix(self.rowptr, self.col, value, not self.directed)
 
-def _components_around_giant(matrix: csr_array) -> tuple[int, np.ndarray]:
-    """One search removes the giant component five times faster than SciPy can label it."""
-    label = np.ones(matrix.shape[0], np.int32)
-    label[breadth_first_order(matrix, np.diff(matrix.indptr).argmax(), True, False)] = 0
-    rest = np.flatnonzero(label)
-    if len(rest) == 0:
-        return 1, label
-    count, others = connected_components(matrix[rest][:, rest], connection="strong")
-    label[rest] += others
-    return count + 1, label
+    def _at_entries(self, entries: Tensor) -> dict[str, Any]:
+        tables = {"value": self.value, "edge_attr": self.edge_attr}
+        return {name: None if table is None else table[entries] for name, table in tables.items()}

@@ -1,25 +1,18 @@
 """The one conversion from any accepted input to a validated :class:`Graph`."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import replace
-from itertools import accumulate
 from typing import NamedTuple, TypedDict, Unpack
 
-import numpy as np
 import torch
 from torch import Tensor
 
 from .batch import Graph
-from .canonical import canonical
-from .features import align_edge_features, join_features
-from .forms import Edges, GraphLike, is_graph, read_edges, with_weight
-from .memory import check_memory
+from .build import build
+from .forms import Edges, GraphLike, is_graph, read_edges
 
 FEATURES = ("x", "edge_attr")
-MAX_NODES = 2**31 - 1
 BATCH_SIZE = 2**19
 NODE_COST = 32  # a node's features take about as much memory as this many edges
-BYTES_PER_NODE, BYTES_PER_EDGE = 48, 32  # the least that any walk takes
 
 
 class GraphOptions(TypedDict, total=False):
@@ -87,10 +80,7 @@ def iter_batches(
 def as_sequence(graphs: GraphLike, **options: Unpack[GraphOptions]) -> Sequence[GraphLike]:
     """A view of ``graphs`` with a length, in which every item is one graph."""
     if is_graph(graphs):
-        batch = as_graph(graphs, **options)
-        if batch.origin is None:
-            return batch.unbind()
-        return [batch.select(number[None]) for number in torch.arange(batch.num_graphs)]
+        return as_graph(graphs, **options).unbind()
     _check_collection(graphs)
     is_indexed = hasattr(graphs, "__len__") and hasattr(graphs, "__getitem__")
     return graphs if is_indexed and not hasattr(graphs, "iloc") else list(graphs)
@@ -106,7 +96,7 @@ def _recovered(graph: Graph, options: GraphOptions) -> Graph:
     more: GraphOptions = {}
     if options.get("directed") and "directed" not in first:
         more["directed"] = True
-    if options.get("dtype") == torch.float64 != graph.dtype:
+    if options.get("dtype") == torch.float64 != graph.result_dtype:
         more["dtype"] = torch.float64
     lacking = [feature for feature in options.get("keep", ()) if getattr(graph, feature) is None]
     if any(getattr(part, feature) is not None for feature in lacking for part in parts):
@@ -122,7 +112,7 @@ def _satisfies(graph: Graph, options: GraphOptions) -> bool:
         options.keys() <= {"directed", "weight", "dtype", "device", "keep"}
         and options.get("weight", "weight") is not None
         and (options.get("directed", True) or not graph.directed)
-        and options.get("dtype") in (None, torch.float32, graph.dtype)
+        and options.get("dtype") in (None, torch.float32, graph.result_dtype)
         and options.get("device") in (None, graph.device)
     )
 
@@ -153,7 +143,8 @@ def _read_all(
             edges = read_edges(item, options.get("weight", "weight"))
         except (TypeError, ValueError) as error:
             raise type(error)(f"graph {number + extra}: {error}") from None
-        yield edges._replace(first=number + extra)
+        edges.first = number + extra
+        yield edges
         extra += len(edges.sizes) - 1
 
 
@@ -165,123 +156,17 @@ def _read_one(graph: GraphLike, options: GraphOptions) -> Edges:
     if num_nodes is not None and not 0 <= num_nodes == sum(edges.sizes):
         raise ValueError(f"num_nodes or batch gives {num_nodes} nodes, not {sum(edges.sizes)}")
     if options.get("edge_weight") is not None:
-        edges = with_weight(edges, options["edge_weight"])
+        edges.set_weight(options["edge_weight"])
     if batch is not None:
         if batch.shape != (num_nodes,) or (batch.diff() < 0).any() or (batch < 0).any():
             raise ValueError("batch must give each node's graph, counted from 0, in sorted order")
-        edges = edges._replace(sizes=torch.bincount(batch).tolist())
+        edges.sizes, edges.ptr = torch.bincount(batch).tolist(), None
     return edges
 
 
 def _build(parts: list[Edges], options: GraphOptions) -> Graph:
-    parts = parts or [Edges(torch.empty(2, 0, dtype=torch.long), None, [])]
-    device = options.get("device") or _home(parts[0])
-    double = options.get("dtype") == torch.float64 or any(part.double for part in parts)
-    dtype = torch.float64 if double else torch.float32
-    sizes = list(accumulate((size for part in parts for size in part.sizes), initial=0))
-    if sizes[-1] > MAX_NODES:
-        raise ValueError(f"{sizes[-1]:,} nodes exceed the limit of {MAX_NODES:,}; renumber them")
-    entries = sum(part.edge_index.shape[1] for part in parts)
-    check_memory(
-        BYTES_PER_NODE * sizes[-1] + BYTES_PER_EDGE * entries,
-        device,
-        f"{sizes[-1]:,} nodes and {entries:,} edges",
-        "pass fewer graphs at a time, or renumber the nodes if their ids have gaps",
-    )
-    ptr = torch.from_numpy(np.array(sizes, np.int64)).to(device)
-
-    stored, weight = parts, None
-    if any(part.weight is not None for part in parts):
-        parts = [_with_unit_weights(part) if part.weight is None else part for part in parts]
-        weight = _cat([part.weight.to(dtype) for part in parts if part.weight is not None], device)
-    index = _join_indices(parts, ptr)
-    if weight is not None:
-        _check_weights(weight, index[0], parts)
-
-    row, col, weight, directed = canonical(index, weight, sizes[-1], options.get("directed", False))
-    if weight is None:
-        weight = torch.ones(len(row), dtype=dtype, device=device)
-    graph = Graph(row, col, weight, ptr, sizes[-1], directed)
-    if any(len(part.sizes) > 1 for part in parts):
-        _check_disjoint(graph, parts)
-    if "x" in options.get("keep", ()):
-        x, names = join_features(stored, "x", graph)
-        graph = replace(graph, x=x, x_names=names)
-    if "edge_attr" in options.get("keep", ()):
-        features, names = join_features(stored, "edge_attr", graph)
-        if features is not None:
-            aligned = align_edge_features(graph, _join_indices(stored, ptr), features)
-            graph = replace(graph, edge_attr=aligned, edge_attr_names=names)
+    directed, keep = options.get("directed", False), options.get("keep", ())
+    graph = build(parts, directed, options.get("dtype"), options.get("device"), keep)
     if options.keys() >= {"directed", "dtype", "keep"}:  # nothing was left to a default
         return graph
-    return graph.with_origin(Origin(stored, options))
-
-
-def _home(part: Edges) -> torch.device:
-    """Where the input is. networkx and SciPy hold their edges on the CPU, so weights count too."""
-    if part.edge_index.is_cpu and part.weight is not None:
-        return part.weight.device
-    return part.edge_index.device
-
-
-def _cat(tensors: list[Tensor], device: torch.device | str, dim: int = 0) -> Tensor:
-    """Joins first and moves after, so that a GPU gets one transfer; unless the devices differ."""
-    if len({tensor.device for tensor in tensors}) > 1:
-        tensors = [tensor.to(device) for tensor in tensors]
-    return (tensors[0] if len(tensors) == 1 else torch.cat(tensors, dim)).to(device)
-
-
-def _with_unit_weights(part: Edges) -> Edges:
-    index = part.edge_index.unique(dim=1) if part.edge_index.numel() else part.edge_index
-    return part._replace(edge_index=index, weight=torch.ones(index.shape[1]))
-
-
-def _join_indices(parts: list[Edges], ptr: Tensor) -> Tensor:
-    index = _cat([part.edge_index for part in parts], ptr.device, 1)
-    if index.numel() == 0:
-        return index
-    counts = [sum(part.sizes) for part in parts]
-    low, high = map(int, index.aminmax())
-    if len(parts) == 1:
-        if low >= 0 and high < counts[0]:
-            return index
-    else:
-        owner = torch.repeat_interleave(
-            ptr.new_tensor([part.edge_index.shape[1] for part in parts])
-        )
-        limit = ptr.new_tensor(counts)
-        if low >= 0 and (index < limit.index_select(0, owner)).all():
-            return index + (limit.cumsum(0) - limit).index_select(0, owner)
-    for part, count in zip(parts, counts, strict=True):
-        outside = part.edge_index[(part.edge_index < 0) | (part.edge_index >= count)]
-        if len(outside):
-            where = f"graph {part.first}" if len(part.sizes) == 1 else "the batch"
-            raise ValueError(f"{where}: node index {outside[0]} is out of range for {count} nodes")
-    raise AssertionError("an index was out of range")
-
-
-def _graph_of(node: Tensor, parts: list[Edges]) -> int:
-    """The caller's number for the graph that holds ``node`` of the joined batch."""
-    numbers = [part.first + k for part in parts for k in range(len(part.sizes))]
-    ends = np.cumsum([size for part in parts for size in part.sizes])
-    return numbers[ends.searchsorted(int(node), "right")]
-
-
-def _check_weights(weight: Tensor, row: Tensor, parts: list[Edges]) -> None:
-    valid = (weight >= 0) & (weight < torch.inf)
-    if not valid.all():
-        edge = (~valid).nonzero()[0, 0]
-        raise ValueError(
-            f"graph {_graph_of(row[edge], parts)}: edge weights must be finite and not "
-            f"negative, got {weight[edge].item():g}"
-        )
-
-
-def _check_disjoint(graph: Graph, parts: list[Edges]) -> None:
-    rowptr = graph.pattern.rowptr
-    nodes = rowptr.diff().nonzero()[:, 0]
-    ends = graph.col[torch.stack([rowptr[nodes], rowptr[nodes + 1] - 1])]
-    crossing = nodes[(graph.batch[ends] != graph.batch[nodes]).any(0)]
-    if len(crossing):
-        number = _graph_of(crossing[0], parts)
-        raise ValueError(f"graph {number}: a node index is out of range and joins another graph")
+    return graph.with_origin(Origin(parts, options))

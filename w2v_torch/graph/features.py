@@ -6,7 +6,6 @@ from torch import Tensor
 from .batch import Graph
 from .columns import all_names, line_up_rows
 from .forms import Edges
-from .segments import reduce_by
 
 WIDE_DTYPES = (torch.float64, torch.int64, torch.int32)
 
@@ -57,15 +56,3 @@ def _common_names(parts: list[Edges], name: str) -> str | None:
             "give them to all of the graphs, or to none"
         )
     return all_names(own for of_part in names for own in of_part)
-
-
-def align_edge_features(graph: Graph, index: Tensor, features: Tensor) -> Tensor:
-    """One row for each entry of ``graph``: the mean over the stored edges ``index`` behind it."""
-    if len(graph.col) == 0:
-        return features[:0]
-    if not graph.directed:
-        index, features = torch.cat([index, index.flip(0)], 1), features.repeat(2, 1)
-    keys, stored = graph.row * graph.num_nodes + graph.col, index[0] * graph.num_nodes + index[1]
-    entry = torch.searchsorted(keys, stored).clamp(max=len(keys) - 1)
-    kept = keys[entry] == stored
-    return reduce_by(features[kept], entry[kept], len(keys), "mean")

@@ -3,15 +3,18 @@
 Third-party types are recognised by their attributes, so that none of them has to be imported.
 """
 
+from dataclasses import dataclass
+from functools import cache
 from itertools import chain
 from operator import methodcaller
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 import scipy.sparse
 import torch
 from torch import Tensor
 
+from ..ops import boundaries
 from .batch import Graph
 
 GraphLike: TypeAlias = Any
@@ -21,7 +24,8 @@ INTEGERS = {getattr(torch, f"{sign}int{bits}") for sign in ("", "u") for bits in
 OTHER_EDGE_KEYS = {"adj", "face", "src"}  # PyG's dense, mesh and temporal data
 
 
-class Edges(NamedTuple):
+@dataclass(slots=True)
+class Edges:
     """Unchecked ``edge_index [2, E]`` of graphs with ``sizes`` nodes each."""
 
     edge_index: Tensor
@@ -33,6 +37,27 @@ class Edges(NamedTuple):
     first: int = 0  # where it stood in the caller's collection, for error messages
     x_names: list[str] | None = None  # one string for each graph
     edge_attr_names: list[str] | None = None
+    ptr: Tensor | None = None  # the boundaries of sizes, if they are on the device already
+
+    def set_weight(self, weight: Any) -> None:
+        """Give each stored edge a weight."""
+        self.double = isinstance(weight, Tensor) and weight.dtype is torch.float64
+        weight = weight if isinstance(weight, Tensor) else torch.tensor(np.asarray(weight))
+        count = self.edge_index.shape[1]
+        if weight.shape not in ((count,), (count, 1)) or weight.is_complex():
+            raise ValueError(
+                f"edge_weight must hold one real number for each of the {count} edges, "
+                f"got shape {tuple(weight.shape)} of {weight.dtype}"
+            )
+        self.weight = weight.reshape(count)
+
+    def set_names(self, *names: Any) -> None:
+        """A ``Data`` names its columns in one string, and a ``Batch`` has one for each graph."""
+        count = len(self.sizes)
+        x_names, edge_names = [[own] * count if isinstance(own, str) else own for own in names]
+        if (x_names and len(x_names) != count) or (edge_names and len(edge_names) != count):
+            raise ValueError("x_names and edge_attr_names must each be one comma-joined string")
+        self.x_names, self.edge_attr_names = x_names, edge_names
 
 
 def is_graph(item: object) -> bool:
@@ -54,10 +79,9 @@ def read_edges(item: GraphLike, weight: str | None, num_nodes: int | None = None
         edges = _from_pyg(item, weight)
     elif isinstance(item, Graph):
         index = torch.stack([item.row, item.col])
-        edges = Edges(
-            index, item.weight, item.sizes.tolist(), item.x, item.edge_attr, _is_double(item.weight)
-        )
-        edges = _with_names(edges, item.x_names, item.edge_attr_names)
+        edges = Edges(index, item.value, item.sizes.tolist(), item.x, item.edge_attr)
+        edges.double = item.result_dtype is torch.float64
+        edges.set_names(item.x_names, item.edge_attr_names)
     elif hasattr(type(item), "is_multigraph"):
         edges = _from_networkx(item, weight)
     elif not is_graph(item):
@@ -74,36 +98,27 @@ def read_edges(item: GraphLike, weight: str | None, num_nodes: int | None = None
         edges = _from_matrix(item)
     if weight is None and edges.weight is not None:
         kept = edges.weight != 0
-        attributes = None if edges.edge_attr is None else edges.edge_attr[kept]
-        index = edges.edge_index[:, kept]
-        return edges._replace(edge_index=index, weight=None, edge_attr=attributes, double=False)
+        edges.edge_attr = None if edges.edge_attr is None else edges.edge_attr[kept]
+        edges.edge_index, edges.weight, edges.double = edges.edge_index[:, kept], None, False
     return edges
 
 
-def with_weight(edges: Edges, weight: Any) -> Edges:
-    """``edges`` with one given weight per stored edge."""
-    double = _is_double(weight)
-    weight = weight if isinstance(weight, Tensor) else torch.tensor(np.asarray(weight))
-    count = edges.edge_index.shape[1]
-    if weight.shape not in ((count,), (count, 1)) or weight.is_complex():
-        raise ValueError(
-            f"edge_weight must hold one real number for each of the {count} edges, "
-            f"got shape {tuple(weight.shape)} of {weight.dtype}"
-        )
-    return edges._replace(weight=weight.reshape(count), double=double)
-
-
-def _is_double(weight: object) -> bool:
-    return isinstance(weight, Tensor) and weight.dtype == torch.float64
+@cache  # a failed look-up of an attribute is slow, and this is asked of every graph
+def _has(kind: type, attribute: str) -> bool:
+    return hasattr(kind, attribute)
 
 
 def _is_pyg(item: object) -> bool:
-    return hasattr(type(item), "edge_stores")
+    return _has(type(item), "edge_stores")  # type: ignore[arg-type]
 
 
 def _is_edge_index(item: Any) -> bool:
     if isinstance(item, np.ndarray):
         return item.dtype.kind in "iu" and item.ndim == 2 and len(item) == 2 != item.shape[1]
+    return _is_index_tensor(item)
+
+
+def _is_index_tensor(item: Any) -> bool:
     return (
         isinstance(item, Tensor)
         and item.dtype in INTEGERS
@@ -113,13 +128,13 @@ def _is_edge_index(item: Any) -> bool:
 
 
 def _from_pyg(data: Any, name: str | None) -> Edges:
-    if hasattr(type(data), "to_homogeneous"):
+    if _has(type(data), "to_homogeneous"):  # type: ignore[arg-type]
         raise TypeError("heterogeneous graphs are not supported; call to_homogeneous() first")
-    store = data.stores[0].to_dict()
+    store = data.stores[0]._mapping  # to_dict() would take longer than the walk
     index, weight = store.get("edge_index"), store.get("edge_weight")
     if index is None and "adj_t" in store:
         edges = _from_matrix(store["adj_t"])
-        edges = edges._replace(edge_index=edges.edge_index.flip(0), x=store.get("x"))
+        edges.edge_index, edges.x = edges.edge_index.flip(0), store.get("x")
     else:
         if index is None:
             if others := store.keys() & OTHER_EDGE_KEYS:
@@ -128,39 +143,32 @@ def _from_pyg(data: Any, name: str | None) -> Edges:
                     "with an edge_index, as it was before any ToDense"
                 )
             index = torch.empty(2, 0, dtype=torch.long)
-        if not (isinstance(index, Tensor) and _is_edge_index(index)):
+        if type(index) is not Tensor or index.dtype is not torch.long or index.is_sparse:
+            index = index.as_subclass(Tensor).long() if _is_index_tensor(index) else None
+        if index is None or len(shape := index.shape) != 2 or shape[0] != 2:
             raise ValueError("edge_index must be an integer tensor of shape [2, num_edges]")
-        if type(index) is not Tensor or index.dtype is not torch.long:
-            index = index.as_subclass(Tensor).long()
         size = store.get("num_nodes") or data.num_nodes or 0
         edges = Edges(index, None, [int(size)], store.get("x"), store.get("edge_attr"))
     if "ptr" in store:
-        edges = edges._replace(sizes=_batch_sizes(data, sum(edges.sizes)))
+        _read_batch(edges, data)
     # from_networkx keeps the attribute's name, under which a Data may also hold other things.
     named = store.get(name)
-    is_per_edge = isinstance(named, Tensor) and named.shape[:1] == edges.edge_index.shape[1:]
-    if is_per_edge and (weight is None or name != "weight"):
-        weight = named
-    edges = _with_names(edges, store.get("x_names"), store.get("edge_attr_names"))
-    return edges if weight is None else with_weight(edges, weight)
+    if named is not None and (weight is None or name != "weight") and isinstance(named, Tensor):
+        weight = named if named.shape[:1] == edges.edge_index.shape[1:] else weight
+    if weight is not None:
+        edges.set_weight(weight)
+    if "x_names" in store or "edge_attr_names" in store:
+        edges.set_names(store.get("x_names"), store.get("edge_attr_names"))
+    return edges
 
 
-def _batch_sizes(data: Any, num_nodes: int) -> list[int]:
+def _read_batch(edges: Edges, data: Any) -> None:
     """From ``batch``, because PyG leaves ``ptr`` as it was when it removes nodes."""
-    if len(data.batch) != num_nodes or (data.batch.diff() < 0).any():
+    batch = data.batch.cpu()
+    if len(batch) != sum(edges.sizes) or (batch.diff() < 0).any():
         raise ValueError("this Batch's batch vector must give each node's graph, in sorted order")
-    return torch.bincount(data.batch, minlength=data.num_graphs).tolist()
-
-
-def _with_names(edges: Edges, *names: Any) -> Edges:
-    """A ``Data`` names its columns in one string, and a ``Batch`` has one for each graph."""
-    if not any(names):
-        return edges
-    count = len(edges.sizes)
-    x_names, edge_names = ([own] * count if isinstance(own, str) else own for own in names)
-    if any(own is not None and len(own) != count for own in (x_names, edge_names)):
-        raise ValueError("x_names and edge_attr_names must each be one comma-joined string")
-    return edges._replace(x_names=x_names, edge_attr_names=edge_names)
+    edges.sizes = torch.bincount(batch, minlength=data.num_graphs).tolist()
+    edges.ptr = boundaries(data.batch, len(edges.sizes))
 
 
 def _from_matrix(matrix: Any) -> Edges:
@@ -183,7 +191,9 @@ def _from_matrix(matrix: Any) -> Edges:
         matrix = matrix.to_sparse_coo().coalesce()
         index, value = matrix.indices(), matrix.values()
     edges = Edges(index, None, [shape[0]])
-    return edges if value is None else with_weight(edges, value)
+    if value is not None:
+        edges.set_weight(value)
+    return edges
 
 
 def _from_networkx(graph: Any, weight: str | None) -> Edges:
@@ -205,7 +215,8 @@ def _from_networkx(graph: Any, weight: str | None) -> Edges:
         values = np.fromiter((edge.get(weight, 1) for edge in attributes), float)
     except (TypeError, ValueError) as error:
         raise ValueError(f"edge attribute {weight!r} must be a number: {error}") from None
-    return with_weight(edges, values)
+    edges.set_weight(values)
+    return edges
 
 
 def _stack_features(features: list[Any]) -> Tensor | None:

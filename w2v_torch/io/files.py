@@ -57,8 +57,6 @@ def _to_data(parsed: Parsed, directed: bool) -> Data:
         num_nodes=parsed.num_nodes,
         directed=directed and not parsed.symmetric,
     )
-    if parsed.weight is not None and graph.weight.isinf().any():
-        raise ValueError("its weights add up to more than a float holds; scale them down")
     return Data(
         edge_index=torch.stack([graph.row, graph.col]),
         edge_weight=None if parsed.weight is None else graph.weight,

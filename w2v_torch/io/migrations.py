@@ -13,7 +13,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from ..functional.outliers import OUTLIER_NAMES
+from ..functional.spectrum import OUTLIER_NAMES
 
 RECORD_KEY = "_extra_state"  # where torch keeps what get_extra_state() returns
 

@@ -13,7 +13,7 @@ import pandas as pd
 import torch
 from torch_geometric.data import Data, download_url
 
-from ..graph.memory import check_memory
+from .._memory import check_memory
 from .collection import GraphList
 from .parsed import ReadOptions
 from .text import read_text

@@ -8,7 +8,7 @@ from torch import Tensor, nn
 
 from .._checks import check_count, check_number
 from ..functional import cavity
-from ..functional.messages import CavitySolution, check_stopping
+from ..functional.cavity import CavitySolution, check_stopping
 from ..functional.pooling import max_pool, mean_pool, std_pool
 from ..graph import Graph, GraphLike, GraphOptions
 from .encoder import Encoder

@@ -8,6 +8,7 @@ from typing import Any, ClassVar, Self, Unpack
 import torch
 from torch import Tensor, nn
 
+from .._memory import check_memory
 from ..functional.sampling import NodeSample
 from ..graph import (
     Graph,
@@ -18,7 +19,6 @@ from ..graph import (
     full_precision,
     iter_batches,
 )
-from ..graph.memory import check_memory
 from ..io.migrations import migrate_encoder
 from .columns import WalkColumns
 from .config import Configured, digest
@@ -116,13 +116,14 @@ class Encoder(Configured):
         sample: NodeSample | None = None,
     ) -> Measurements:
         """Package what was found on ``graph``; ``nodes`` has rows for ``sample``, if any."""
+        dtype = graph.result_dtype
         return Measurements(
-            graph.weight.new_empty(graph.num_nodes, 0) if nodes is None else nodes,
-            graph.weight.new_empty(graph.num_graphs, 0) if graphs is None else graphs,
+            (graph.col.new_empty(graph.num_nodes, 0) if nodes is None else nodes).to(dtype),
+            (graph.col.new_empty(graph.num_graphs, 0) if graphs is None else graphs).to(dtype),
             graph.sizes if sample is None else sample.ptr(graph).diff(),
             self.source,
             parts,
-            None if sample is None else sample.weight,
+            None if sample is None else sample.weight.to(dtype),
             read_as=tuple(
                 columns.names or getattr(graph, f"{columns.attribute}_names")
                 for columns in self._walk_columns()

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 from ..graph import Graph, as_graph
-from ..graph.segments import offsets
+from ..ops import offsets
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,7 +49,7 @@ class Measurements:
     def nbytes(self) -> int:
         held = [self.nodes, self.graphs, self.starts]
         if (graph := self.graph) is not None:
-            held += [graph.row, graph.col, graph.weight, graph.x]
+            held += [graph.rowptr, graph.col, graph.value, graph.x]
         own = sum(tensor.nbytes for tensor in held if tensor is not None)
         return own + sum(part.nbytes for part in self.parts)
 

@@ -2,6 +2,7 @@
 
 import warnings
 from dataclasses import replace
+from itertools import repeat
 from typing import Any
 
 import torch
@@ -9,20 +10,20 @@ from torch import Tensor
 from torch.nn.functional import pad
 
 from .._checks import check_count, check_width
-from ..functional.outliers import OUTLIER_NAMES, outlier_profiles
 from ..functional.pooling import max_pool, mean_pool, quantile_pool, std_pool, sum_pool
 from ..functional.profiles import (
     DEGREE_NAMES,
     GRAPH_NAMES,
     degree_profiles,
     graph_profiles,
-    landings,
     node_profile_names,
     node_profiles,
 )
 from ..functional.sampling import NodeSample
+from ..functional.spectrum import OUTLIER_NAMES, returns_and_outliers
+from ..functional.walks import landings, returns_along_edges
 from ..graph import Graph, as_graph
-from ..graph.segments import sum_by
+from ..ops import sum_by
 from .channels import Channels
 from .coder import SparseCoder
 from .columns import Columns
@@ -55,7 +56,7 @@ class WalkProfile(SparseCoder):
 
     Args:
         num_atoms, alpha, num_layers: See :class:`LISTA`.
-        outliers: Add :func:`~w2v_torch.functional.outliers.outlier_profiles`, which detect weak
+        outliers: Add :func:`~w2v_torch.functional.spectrum.returns_and_outliers`, which detect weak
             blocks and small cliques. They are costly on graphs of mean degree above 4.
         use_x: Read node features, if the graphs that it is fitted on have them.
         x_channels: The width of ``x``, which fixes ``out_channels`` now. Otherwise :meth:`fit`
@@ -166,18 +167,24 @@ class WalkProfile(SparseCoder):
 
     def _structure(self, graph: Graph, sample: NodeSample | None) -> tuple[Tensor, Tensor]:
         """A row for each start, and one for each graph."""
-        rows, pooled = zip(
-            *(self._profile(g, sample) for g in self._directions(graph)), strict=True
-        )
-        summary = [graph_profiles(graph), torch.cat(pooled, 2).flatten(1)]
-        if self.outliers:
-            edges = as_graph(graph, directed=False, keep=()) if self.walks_both_ways else graph
-            summary.append(outlier_profiles(edges, sample))
+        nodes, directions = None if sample is None else sample.nodes, self._directions(graph)
+        scores: list[Tensor] = []
+        if self.outliers and not self.walks_both_ways:
+            found = returns_and_outliers(graph, self.walk_length, sample)
+            returns, scores = [found[0]], [found[1]]
+        else:
+            returns = [returns_along_edges(g, self.walk_length, nodes) for g in directions]
+        if self.outliers and self.walks_both_ways:
+            scores = [returns_and_outliers(as_graph(graph, directed=False, keep=()), 1, sample)[1]]
+        rows, pooled = zip(*map(self._profile, directions, returns, repeat(sample)), strict=True)
+        summary = [graph_profiles(graph), torch.cat(pooled, 2).flatten(1), *scores]
         return torch.cat(rows, 1), torch.cat(summary, 1)
 
-    def _profile(self, graph: Graph, sample: NodeSample | None) -> tuple[Tensor, Tensor]:
+    def _profile(
+        self, graph: Graph, returns: Tensor, sample: NodeSample | None
+    ) -> tuple[Tensor, Tensor]:
         """One direction's rows ``[N, F]``, and their distribution ``[G, len(POOLS), F]``."""
-        rows = node_profiles(graph, self.walk_length, None if sample is None else sample.nodes)
+        rows = node_profiles(graph, returns, None if sample is None else sample.nodes)
         if sample is None:
             pooled = _distribution(rows, graph.ptr)
         else:

@@ -107,7 +107,7 @@ class Reweighted(Encoder):
         source, target = nodes.index_select(0, batch.row), nodes.index_select(0, batch.col)
         inputs = [source, target] if batch.directed else [source + target, source * target]
         inputs.append(_read(self.edge_columns, batch, len(source)))
-        return replace(batch, weight=batch.weight * _positive(self.score, torch.cat(inputs, 1)))
+        return replace(batch, value=batch.weight * _positive(self.score, torch.cat(inputs, 1)))
 
     def node_features(self, graph: GraphLike, **options: Unpack[GraphOptions]) -> Tensor:
         if is_measured(graph):

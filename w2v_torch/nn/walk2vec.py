@@ -8,13 +8,19 @@ import torch
 from torch import Tensor, nn
 
 from .._checks import check_choice, check_count
-from ..functional import degree_starts, node_walk_features, start_distribution
-from ..functional.distances import MetricName, check_walk, pair_names, vector_walk_features
+from ..functional import degree_starts, start_distribution
+from ..functional.distances import (
+    MetricName,
+    check_walk,
+    pair_names,
+    vector_walk_features,
+    walk_features,
+)
 from ..functional.pooling import mean_pool
 from ..functional.scaling import has_moved, log_distances, noise_floor
 from ..functional.starts import DEGREE_STARTS, DISTRIBUTIONS, Start
 from ..graph import Graph
-from ..graph.segments import boundaries
+from ..ops import boundaries
 from .measurements import Measurements
 from .sampled import EXACT_NODES, NUM_STARTS, SamplingEncoder
 from .scalers import EmbeddingScale
@@ -102,12 +108,12 @@ class Walk2Vec(SamplingEncoder):
             if (sample := self._draw_starts(graph, column)) is not None:
                 column.fill_(False).index_fill_(0, sample.nodes, True)
         nodes = tied.any(1).nonzero()[:, 0]
-        walks = node_walk_features(graph, self.walk_length, nodes=nodes, metric=self.metric)
+        walks = walk_features(graph, self.walk_length, "node", nodes, self.metric)
         owner, tied = graph.batch[nodes], tied[nodes]
 
         spread = [start for start in self.starts if start not in DEGREE_STARTS]
         if spread:
-            masses = torch.stack([start_distribution(graph, s) for s in spread], 1)
+            masses = torch.stack([start_distribution(graph, s) for s in spread], 1).to(graph.dtype)
             others = iter(
                 vector_walk_features(graph, masses, self.walk_length, self.metric).unbind(1)
             )

@@ -1,14 +1,12 @@
 """Walk2Vec-SC: sparse codes of every node's walk, pooled."""
 
-from functools import partial
 from typing import Literal, Self
 
 import torch
 from torch import Tensor
 
 from .._checks import check_choice, check_number
-from ..functional import node_walk_features
-from ..functional.distances import MetricName, check_walk, pair_names
+from ..functional.distances import MetricName, check_walk, pair_names, walk_features
 from ..functional.sampling import NodeSample
 from ..functional.scaling import has_moved, log_distances, noise_floor
 from ..graph import Graph, GraphLike
@@ -96,13 +94,8 @@ class Walk2VecSC(SparseCoder):
         return self.measured(graph, torch.cat(rows, 1), sample=sample)
 
     def _distances(self, graph: Graph, sample: NodeSample | None) -> Tensor:
-        walk = partial(
-            node_walk_features, graph, self.walk_length, start=self.start, metric=self.metric
-        )
-        if sample is None:
-            rows = graph.remember(("distances", self.walk_length, self.start, self.metric), walk)
-        else:
-            rows = walk(nodes=sample.nodes)
+        nodes = None if sample is None else sample.nodes
+        rows = walk_features(graph, self.walk_length, self.start, nodes, self.metric)
         if not self.rescale:
             return rows
         ptr, weight = (graph.ptr, None) if sample is None else (sample.ptr(graph), sample.weight)

@@ -7,21 +7,18 @@ that tell models apart, and pools them in few ways.
 import torch
 
 from ..functional import tree_return_probabilities
-from ..functional.outliers import GAINS, quick_focus
 from ..functional.pooling import max_pool, mean_pool, quantile_pool, std_pool, sum_pool
-from ..functional.profiles import landings
-from ..functional.returns import returns_along_edges
 from ..functional.sampling import sample_nodes
+from ..functional.spectrum import GAINS, quick_focus
+from ..functional.walks import landings, returns_along_edges
 from ..graph import Graph
-from ..graph.segments import sum_by
-from ..graph.stacks import walk_from_nodes
-from ..graph.tiles import Tile
+from ..ops import offsets, ranges, sum_by, walk_entries
 
 WALK_LENGTH = 16
 LOOP_STEPS = (3, 4, 5, 6, 7, 8, 9, 10, 12, 14, 15, 16)
 RETURN_STEPS = (2, 4, 8, 16)
 LOCAL_STEPS = (3, 4, 8)
-EXACT_NODES, SAMPLED_NODES = 2000, 512
+UNSAMPLED_NODES, SAMPLED_NODES = 2000, 512
 
 NAMES = [
     *(f"{kind} degree" for kind in ("least", "lower-quartile", "upper-quartile", "greatest")),
@@ -56,7 +53,7 @@ def summarise(graph: Graph, seed: int) -> torch.Tensor:
         mean_pool(graph.reach.to(graph.dtype)[:, None], ptr),
     ]
 
-    counts = torch.where(graph.sizes > EXACT_NODES, SAMPLED_NODES, EXACT_NODES)
+    counts = torch.where(graph.sizes > UNSAMPLED_NODES, SAMPLED_NODES, UNSAMPLED_NODES)
     sample = sample_nodes(graph, (degree + mean[graph.batch])[:, 0], counts, seed)
     nodes, ptr, weight = sample.nodes, sample.ptr(graph), sample.weight[:, None]
     returns = returns_along_edges(graph, WALK_LENGTH, nodes).double()
@@ -71,19 +68,20 @@ def summarise(graph: Graph, seed: int) -> torch.Tensor:
     columns += [std_pool(local, ptr).asinh(), max_pool(local, ptr).asinh()]
 
     columns += quick_focus(graph)[..., 4:].mean(3).unbind(2)
-    shared = walk_from_nodes(
-        _shared_neighbours, 1, graph.adjacency, graph.degree, (graph.batch, graph.num_graphs), nodes
-    )
+    shared = _shared_neighbours(graph, nodes)
     columns += [sum_pool(shared * weight, ptr).log1p(), max_pool(shared, ptr).log1p()]
     columns.append(_slowest_mode(graph, mean, seed))
     return torch.cat([column.double() for column in columns], 1)
 
 
-def _shared_neighbours(tile: Tile) -> torch.Tensor:
-    """Ordered triples of neighbours that the start shares with one neighbour: cliques have many."""
-    neighbours = tile.first_step()
-    shared = neighbours * (tile.matrix @ neighbours)
-    return (shared * (shared - 1) * (shared - 2)).sum(1)[..., None]
+def _shared_neighbours(graph: Graph, nodes: torch.Tensor) -> torch.Tensor:
+    """Ordered triples of neighbours that each node shares with one neighbour: cliques have many."""
+    counts = graph.rowptr.diff()[nodes]
+    entries = ranges(graph.rowptr[nodes], counts)
+    shared = walk_entries(graph.adjacency, graph.ptr, graph.row[entries], graph.col[entries], 2)[
+        :, 1:
+    ]
+    return sum_pool(shared * (shared - 1) * (shared - 2), offsets(counts))
 
 
 def _slowest_mode(graph: Graph, mean_degree: torch.Tensor, seed: int) -> torch.Tensor:

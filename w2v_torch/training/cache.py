@@ -47,7 +47,7 @@ class WalkCache:
 
 def _fingerprints(graph: Graph, source: str) -> list[bytes]:
     local = (graph.col - graph.ptr[graph.batch].index_select(0, graph.row)).int()
-    by_node = [graph.pattern.rowptr.diff(), graph.x]
+    by_node = [graph.rowptr.diff(), graph.x]
     by_edge = [local, graph.weight, graph.edge_attr]
     totals = [hashlib.sha256(f"{source} {n}".encode()) for n in graph.sizes.tolist()]
     for tensors, ends in ((by_node, graph.ptr), (by_edge, graph.edge_ptr)):

@@ -11,9 +11,9 @@ from functools import partial
 import torch
 from torch import Tensor
 
-from ..graph import Graph
-from ..graph.segments import sum_by
-from ._resolvents import ChebyshevSeries, factored_resolvents
+from ...graph import Graph
+from ...ops import sum_by
+from .resolvents import ChebyshevSeries, factored_resolvents
 
 SHORT = 127  # up to here a circle gives the exact coefficients
 TOLERANCE = 3e-3

@@ -4,7 +4,6 @@
 uniform start.
 """
 
-from functools import partial
 from itertools import islice
 
 import numpy as np
@@ -13,9 +12,9 @@ import torch
 from scipy.sparse.linalg import splu
 from torch import Tensor
 
-from ..graph import Graph
-from ..graph.stacks import walk_from_nodes
-from ._chebyshev import chebyshev, return_moments
+from ...graph import Graph
+from ...ops import CHEBYSHEV, steps_from
+from ..spectrum import chebyshev_moments
 
 
 class ChebyshevSeries:
@@ -26,21 +25,12 @@ class ChebyshevSeries:
     """
 
     def __init__(self, graph: Graph, nodes: Tensor, count: int) -> None:
-        kernel = partial(return_moments, count)
-        returns = walk_from_nodes(
-            kernel,
-            count // 2,
-            graph.normalized,
-            graph.safe_degree,
-            graph.components,
-            nodes,
-            local=False,
-        )
-        root = graph.safe_degree.sqrt()
-        uniform = 1 / graph.sizes[graph.batch].to(graph.dtype)
-        walk = chebyshev(graph.normalized, ((uniform - graph.stationary) / root)[:, None])
-        visits = torch.cat([x[nodes] for x in islice(walk, count)], 1) * root[nodes, None]
-        self.moments = torch.stack([returns, visits.double()])
+        root, normalized = graph.safe_degree.double().sqrt()[:, None], graph.normalized
+        twice = normalized._replace(value=2 * normalized.value)
+        uniform = 1 / graph.sizes[graph.batch, None].double()
+        walk = steps_from(twice, uniform / root, CHEBYSHEV, graph.safe_degree, graph.components)
+        visits = torch.cat([x[nodes] for x in islice(walk, count)], 1) * root[nodes]
+        self.moments = torch.stack([chebyshev_moments(graph, nodes, count), visits])
         limit = graph.stationary[nodes].double()
         self.limits = torch.stack([limit / graph.reach[nodes], limit])
 

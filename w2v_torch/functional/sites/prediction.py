@@ -7,18 +7,20 @@ from typing import Literal, NamedTuple, TypeAlias, Unpack
 import torch
 from torch import Tensor
 
-from .._checks import check_choice, check_count
-from ..graph import Graph, GraphLike, GraphOptions, as_graph, full_precision
-from ..graph.segments import sum_by
-from ._first_visits import MAX_MOMENTS, SHORT, found_by_factoring, found_by_series
-from ._inputs import Nodes, node_indices, step_counts
-from .messages import ConvergenceWarning, cavity, solve_cavity
-from .sampling import NodeSample, sample_nodes, standard_error
+from ..._checks import check_choice, check_count
+from ...graph import Graph, GraphLike, GraphOptions, as_graph, full_precision
+from ...ops import sum_by
+from .._inputs import Nodes, node_indices, step_counts
+from ..cavity import ConvergenceWarning, cavity, solve_cavity
+from ..sampling import NodeSample, sample_nodes, standard_error
+from .first_visits import MAX_MOMENTS, SHORT, found_by_factoring, found_by_series
 
 Method: TypeAlias = Literal["auto", "cavity", "resolvent", "factor"]
 METHODS = ("auto", "cavity", "resolvent", "factor")
 
-EXACT_NODES = 2048
+UNSAMPLED_NODES = 2048
+LARGE_GRAPH = 30_000
+SAMPLES, SAMPLES_IF_LARGE = 1024, 256
 PROBE_NODES = 64
 CAVITY_TOLERANCE = 0.005
 
@@ -80,8 +82,8 @@ def predict_coverage(
     check_choice("method", method, METHODS)
     batch = _undirected(graph, options)
     ordered, column = step_counts(steps).to(batch.device).unique(return_inverse=True)
-    counts = torch.where(batch.sizes > 30_000, 256, 1024)
-    counts = torch.where(batch.sizes > EXACT_NODES, counts, EXACT_NODES)
+    counts = torch.where(batch.sizes > LARGE_GRAPH, SAMPLES_IF_LARGE, SAMPLES)
+    counts = torch.where(batch.sizes > UNSAMPLED_NODES, counts, UNSAMPLED_NODES)
     if samples is not None:
         check_count("samples", samples, 2)
         counts.fill_(samples)
@@ -105,7 +107,7 @@ def predict_coverage(
         place = rest[:, None], wanted
         sites = torch.where(used, sites, sites.index_put(place, total))
         error = error.index_put(place, spread) * ~used
-    sites, error = (t[:, column].to(batch.dtype) for t in (sites, error))
+    sites, error = (t[:, column].to(batch.result_dtype) for t in (sites, error))
     return Coverage(sites, error, used[:, column])
 
 
@@ -133,12 +135,14 @@ def visit_probabilities(
         found = _cavity_found(batch, cavity(batch).escape, ordered, index)
     else:
         found = _found(batch, NodeSample(index, torch.ones_like(index)), ordered, method)
-    return (found + 1 / batch.sizes[batch.batch[index], None].double())[:, column].to(batch.dtype)
+    return (found + 1 / batch.sizes[batch.batch[index], None].double())[:, column].to(
+        batch.result_dtype
+    )
 
 
 def checked_cavity_sites(graph: Graph, steps: Tensor, seed: int) -> tuple[Tensor, Tensor]:
     """The cavity method's ``S(n)``, and where the resolvent at a few nodes confirms it."""
-    solution = solve_cavity(graph, graph.weight.new_ones(()), limit=200)
+    solution = solve_cavity(graph, graph.degree.new_ones(()), limit=200)
     sites = _cavity_sites(graph, solution.escape, steps)
     if steps[-1] <= SHORT or not solution.converged.any():
         return sites, torch.zeros_like(sites, dtype=torch.bool)
@@ -212,7 +216,7 @@ def _extrapolate(
     total = weighted_sum(found)
     if (sample.weight == 1).all():
         return total, torch.zeros_like(total)
-    escape = solve_cavity(graph, graph.weight.new_tensor(0.98), limit=20, stop=False).escape
+    escape = solve_cavity(graph, graph.degree.new_tensor(0.98), limit=20, stop=False).escape
     arrivals = graph.weight * (graph.row != graph.col) / graph.degree[graph.row]
     first = (sum_by(arrivals.double(), graph.col, graph.num_nodes) / graph.sizes[graph.batch])[
         :, None

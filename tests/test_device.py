@@ -9,9 +9,11 @@ import pytest
 import torch
 from torch_geometric.data import Batch
 
-from tests.graphs import ZOO, as_data, relative_change, weighted
+from tests import oracle
+from tests.graphs import ZOO, as_data, dense, relative_change, weighted
 from w2v_torch import GraphEmbedder, functional, nn, select_model, transforms
 from w2v_torch.cli import main
+from w2v_torch.ops import blocks
 
 GRAPHS = [*map(ZOO.get, ("tree", "regular", "disconnected")), nx.gnp_random_graph(150, 0.3, 0)]
 DATA = [as_data(weighted(graph)) for graph in GRAPHS]
@@ -62,8 +64,23 @@ def test_functions(name, cuda):
     assert_agree(FUNCTIONS[name], FUNCTIONS[name], DATA, cuda, 1e-4)
 
 
-def test_patches(cuda):
-    road = [as_data(weighted(nx.path_graph(2500)))]
+@pytest.mark.parametrize("metric", ["l2", "tv", "kl", "cosine"])
+def test_tiny_distances_keep_their_relative_precision(metric, cuda):
+    graph = nx.gnp_random_graph(150, 0.3, seed=0)
+    expected = oracle.upper(oracle.distances(dense(graph), np.eye(150)[:, :8], 15, metric))
+    assert expected.min() < 1e-8
+    found = functional.node_walk_features(graph, nodes=range(8), metric=metric, device=cuda)
+    np.testing.assert_allclose(found.cpu(), expected, rtol=1e-3)
+
+
+def test_weights_on_the_device_take_a_networkx_graph_there(cuda):
+    found = functional.return_probabilities(nx.path_graph(2), 2, edge_weight=torch.ones(2).to(cuda))
+    assert (found.device.type, found.tolist()) == (cuda.type, [[0, 1], [0, 1]])
+
+
+def test_a_batch_too_large_for_one_block(cuda, monkeypatch):
+    monkeypatch.setattr(blocks, "DEVICE_BLOCK", 2**17)
+    road = [as_data(weighted(nx.path_graph(600))), *DATA]
     assert_agree(FUNCTIONS["returns"], FUNCTIONS["returns"], road, cuda, 1e-4)
 
 

@@ -1,4 +1,4 @@
-"""Each faster route against the oracle, or against the plain walk."""
+"""Long, dense and mixed graphs, on which a walk takes short cuts, against the oracle."""
 
 from itertools import accumulate
 
@@ -11,15 +11,18 @@ from torch.autograd import forward_ad, gradcheck
 from tests import oracle
 from tests.graphs import ZOO, as_data, dense, random_graph, weighted, with_edges
 from w2v_torch.functional import (
-    _modes,
     clustering,
     node_walk_features,
     pagerank,
     return_probabilities,
+    walk_distributions,
 )
-from w2v_torch.functional.outliers import spectral_moments
-from w2v_torch.generators import block_model, erdos_renyi
-from w2v_torch.graph import as_graph, patches, stacks, tiles
+from w2v_torch.functional.spectrum import spectrum
+from w2v_torch.generators import block_model
+from w2v_torch.graph import as_graph
+from w2v_torch.ops import blocks
+
+pytestmark = pytest.mark.usefixtures("body")
 
 GRID = nx.convert_node_labels_to_integers(nx.grid_2d_graph(6, 40))
 ROADS = {
@@ -37,25 +40,9 @@ DENSE = {
 }
 
 
-def spy(monkeypatch, owner, name):
-    calls, original = [], getattr(owner, name)
-    monkeypatch.setattr(owner, name, lambda *a: calls.append(original(*a)) or calls[-1])
-    return calls
-
-
 @pytest.fixture
-def cuts(monkeypatch):
-    """Makes small graphs count as large, and lists the patches that were cut."""
-    monkeypatch.setattr(stacks, "LARGE_PART", 100)
-    monkeypatch.setattr(patches, "MAX_SHARE", 0.5)
-    monkeypatch.setattr(patches, "MAX_ENTRIES", 500)
-    return spy(monkeypatch, patches.Cutter, "_extract")
-
-
-@pytest.fixture
-def decompositions(monkeypatch):
-    monkeypatch.setattr(_modes, "MIN_NODES", 40)
-    return spy(monkeypatch, _modes, "_decompose")
+def small_blocks(monkeypatch):
+    monkeypatch.setattr(blocks, "CPU_BLOCK", 4000)
 
 
 @pytest.mark.parametrize("length", [1, 2, 5, 16, 30, 37])
@@ -69,73 +56,63 @@ def test_a_batch_of_small_and_large_graphs(length, directed):
 
 
 @pytest.mark.parametrize("name", ROADS)
-def test_patches_give_exact_returns(name, cuts, monkeypatch):
+def test_returns_on_long_graphs(name, small_blocks):
     graph, nodes = ROADS[name], [150, 3, 3, 199, 77]
     expected = oracle.return_probabilities(dense(graph), 9)
     options = {"directed": graph.is_directed()}
     found = return_probabilities([graph, ZOO["star"]], 9, **options)[: len(graph)]
     np.testing.assert_allclose(found, expected, rtol=1e-5, atol=1e-9)
-    assert len(cuts) > 1
-    cuts.clear()
-    monkeypatch.setattr(patches, "MAX_SHARE", 16)
     found = return_probabilities(graph, 9, nodes=nodes, **options)
-    assert cuts
     np.testing.assert_allclose(found, expected[nodes], rtol=1e-5, atol=1e-9)
 
 
 @pytest.mark.parametrize("start", ["node", "ego"])
 @pytest.mark.parametrize("metric", ["l2", "tv"])
 @pytest.mark.parametrize("name", ROADS)
-def test_patches_give_exact_distances(name, metric, start, cuts, monkeypatch):
+def test_distances_on_long_graphs(name, metric, start, small_blocks):
+    adjacency = dense(ROADS[name])
+    masses = np.eye(len(adjacency)) + (adjacency.T > 0) * (start == "ego")
+    expected = oracle.upper(oracle.distances(adjacency, masses / masses.sum(0), 4, metric))
     options = {"start": start, "metric": metric, "directed": ROADS[name].is_directed()}
     found = node_walk_features(ROADS[name], 4, **options)
-    assert cuts
-    monkeypatch.setattr(stacks, "LARGE_PART", 10**9)
-    expected = node_walk_features(ROADS[name], 4, **options)
-    torch.testing.assert_close(found, expected, rtol=1e-4, atol=1e-5)
+    np.testing.assert_allclose(found, expected, rtol=1e-4, atol=1e-5)
 
 
-def test_patches_give_exact_clustering(cuts):
+def test_clustering_with_hubs(small_blocks):
     graph = nx.powerlaw_cluster_graph(300, 2, 0.7, seed=0)
     np.testing.assert_allclose(clustering(graph), list(nx.clustering(graph).values()), atol=1e-6)
-    assert cuts
 
 
-def test_gradients_pass_through_patches(cuts):
+def test_gradients_on_a_long_graph(small_blocks):
     index = torch.tensor(list(GRID.edges)).T
     weight = torch.linspace(0.5, 2, index.shape[1], dtype=torch.float64).requires_grad_()
     for walk in (return_probabilities, node_walk_features):
         assert gradcheck(lambda w, f=walk: f(index, 3, edge_weight=w), weight, fast_mode=True)
-    assert cuts
-
-
-def test_a_small_world_is_not_cut(cuts):
-    return_probabilities(erdos_renyi(300, 0.03, seed=0), 16)
-    assert not cuts
 
 
 @pytest.mark.parametrize("name", DENSE)
-def test_modes_give_exact_distances(name, decompositions):
+def test_distances_on_dense_graphs(name):
     adjacency = dense(DENSE[name])
     expected = oracle.upper(oracle.distances(adjacency, np.eye(70), 15))
     found = node_walk_features([ZOO["path"], DENSE[name]])[40:]
-    assert len(decompositions) == 1 and decompositions[0] is not None
     np.testing.assert_allclose(found, expected, rtol=1e-3, atol=1e-17)
 
 
-def test_a_dense_graph_that_mixes_slowly_is_walked(decompositions):
+def test_a_dense_graph_that_mixes_slowly():
     graph = nx.barbell_graph(35, 0)
     expected = oracle.upper(oracle.distances(dense(graph), np.eye(70), 15))
     np.testing.assert_allclose(node_walk_features(graph), expected, rtol=1e-3, atol=1e-5)
-    assert decompositions == [None]
 
 
-@pytest.mark.parametrize("by_modes", [False, True])
-def test_spectral_moments(by_modes, request):
-    calls = request.getfixturevalue("decompositions") if by_modes else [None]
+@pytest.mark.parametrize("length", [5, 33, 140])
+def test_one_walk_gives_returns_and_spectral_moments(length):
     graphs = [DENSE[name] for name in ("random", "weighted", "tripartite", "with a stray")]
-    graphs += [ZOO["barbell"], ZOO["disconnected"], nx.gnp_random_graph(200, 0.05, seed=0)]
-    found = spectral_moments(as_graph([as_data(graph) for graph in graphs]), 24)
+    graphs += [ZOO[name] for name in ("barbell", "disconnected", "bipartite", "tree")]
+    graphs += [nx.gnp_random_graph(100, 0.1, seed=0)]
+    returns, found = spectrum(as_graph([as_data(graph) for graph in graphs]), length)
+    expected = np.vstack([oracle.return_probabilities(dense(graph), length) for graph in graphs])
+    np.testing.assert_allclose(returns, expected, rtol=1e-4, atol=1e-7)
+    assert not returns[expected == 0].any()
     for graph, moments in zip(graphs, found, strict=True):
         adjacency = dense(graph)
         adjacency = adjacency[adjacency.any(1)][:, adjacency.any(1)]
@@ -146,12 +123,11 @@ def test_spectral_moments(by_modes, request):
         np.testing.assert_array_less(
             abs(moments.numpy() - expected.sum(0)), 1e-4 * abs(expected).sum(0)
         )
-    assert calls
 
 
 def test_spectral_moments_do_not_overflow():
     graph = as_graph(block_model(400, 0.45, 0.88, seed=0))
-    assert 1e20 < spectral_moments(graph, 24)[0, -1] < torch.inf
+    assert 1e20 < spectrum(graph, 32).moments[0, -1] < torch.inf
 
 
 def test_pagerank_closes_its_series_on_a_graph_that_mixes():
@@ -188,8 +164,10 @@ def test_the_gradient_of_a_walk_that_stops_early(name):
     assert (weight.grad - expected).abs().max() < 1e-4 * expected.abs().max()
 
 
-def test_inner_products_of_huge_tiles_are_taken_in_pieces(monkeypatch):
-    monkeypatch.setattr(tiles, "LARGEST_KEPT", 0)
-    monkeypatch.setattr(tiles, "CPU_TILE_PER_THREAD", 4)
-    a, b = torch.arange(2 * 2 * 101 * 3, dtype=torch.float64).view(2, 2, 101, 3)
-    assert torch.equal(tiles.inner(a, b), torch.einsum("gnc,gnc->gc", a, b))
+def test_the_hub_of_a_million_leaves():
+    leaves = torch.arange(1, 1_000_001)
+    star = as_graph(torch.stack([torch.zeros_like(leaves), leaves]))
+    found = return_probabilities(star, 16, nodes=[0, 1])
+    assert found[:, -1].tolist() == pytest.approx([1, 1e-6], rel=1e-4)
+    walked = walk_distributions(star, (torch.arange(1_000_001) == 0).float(), 16)
+    assert walked[-1, 0].item() == pytest.approx(1, rel=1e-4)

@@ -1,0 +1,48 @@
+"""The few primitives that everything else is written on.
+
+Each is a torch operator, ``torch.ops.w2v_torch.*``, with at most two bodies: torch operations,
+which define it on any device, and a compiled kernel for the CPU. :func:`use_body` chooses.
+"""
+
+from .blocks import Block, block_width, in_blocks
+from .bodies import is_transformed, use_body
+from .cavity import cavity_sweeps
+from .components import Parts, components
+from .edges import coalesce, find_entries, joined
+from .product import SparseMatrix, normalized
+from .segments import boundaries, offsets, owners, ranges, segment_argmax, segment_argsort, sum_by
+from .walk import products_from, steps_from, unweighted_returns, walk_entries, walk_products
+from .walk_kernels import CHANGES, CHEBYSHEV, POWERS
+from .walkers import count_sites
+
+__all__ = [
+    "CHANGES",
+    "CHEBYSHEV",
+    "POWERS",
+    "Block",
+    "Parts",
+    "SparseMatrix",
+    "block_width",
+    "boundaries",
+    "cavity_sweeps",
+    "coalesce",
+    "components",
+    "count_sites",
+    "find_entries",
+    "in_blocks",
+    "is_transformed",
+    "joined",
+    "normalized",
+    "offsets",
+    "owners",
+    "products_from",
+    "ranges",
+    "segment_argmax",
+    "segment_argsort",
+    "steps_from",
+    "sum_by",
+    "unweighted_returns",
+    "use_body",
+    "walk_entries",
+    "walk_products",
+]
