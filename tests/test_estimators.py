@@ -12,7 +12,7 @@ from sklearn.exceptions import NotFittedError
 from sklearn.model_selection import GridSearchCV, cross_val_score
 from sklearn.pipeline import make_pipeline
 
-from w2v_torch import GraphEmbedder
+from w2v_torch import GraphEmbedder, estimators
 from w2v_torch.evaluation import cross_validate
 from w2v_torch.generators import GeneratedGraphs, block_model, erdos_renyi
 from w2v_torch.graph import convert
@@ -111,9 +111,22 @@ def test_accuracy_on_nci1(collection, data):
     assert scores.accuracy.mean() > 0.77
 
 
-def test_one_graph_is_walked_once(monkeypatch):
-    graphs, walks, walk = [nx.karate_club_graph()], [], WalkProfile._walk
-    expected = GraphEmbedder().fit(graphs).transform(graphs)
-    monkeypatch.setattr(WalkProfile, "_walk", lambda *a: walks.append(a) or walk(*a))
-    np.testing.assert_array_equal(GraphEmbedder().fit_transform(graphs), expected)
-    assert len(walks) == 1
+@pytest.mark.parametrize("count", [1, 24])
+def test_fit_transform_walks_each_graph_once(count, monkeypatch):
+    monkeypatch.setattr(convert, "BATCH_SIZE", 5000)
+    graphs, walks, walk = GRAPHS[:count], [], WalkProfile._walk
+    embedder = GraphEmbedder(WalkProfile(8, num_atoms=4, num_layers=2))
+    expected = embedder.fit(graphs).transform(graphs)
+    monkeypatch.setattr(WalkProfile, "_walk", lambda *a: walks.append(a[1]) or walk(*a))
+    np.testing.assert_array_equal(embedder.fit_transform(graphs), expected)
+    assert sum(batch.num_graphs for batch in walks) == count
+
+
+@pytest.mark.parametrize("kept", [1, 2**27])
+def test_fit_transform_takes_batches_and_more_walks_than_it_keeps(kept, monkeypatch):
+    monkeypatch.setattr(convert, "BATCH_SIZE", 5000)
+    monkeypatch.setattr(estimators, "KEPT_BYTES", kept)
+    embedder = GraphEmbedder(Walk2Vec(3))
+    for graphs in (GRAPHS, [convert.as_graph(GRAPHS[k : k + 2]) for k in range(0, 24, 2)]):
+        expected = embedder.fit(graphs).transform(graphs)
+        np.testing.assert_array_equal(embedder.fit_transform(graphs), expected)

@@ -1,7 +1,7 @@
 """The scikit-learn interface."""
 
 import copy
-from collections.abc import Sized
+from collections.abc import Iterable, Iterator, Sized
 from itertools import chain
 from os import PathLike
 from typing import Any, Self
@@ -18,6 +18,8 @@ from .graph import GraphLike
 from .graph.forms import is_graph
 from .io.models import load_encoder, save_encoder
 from .nn import Encoder, Measurements, named_encoder
+
+KEPT_BYTES = 2**27  # of walks, which fit_transform uses both to fit and to transform
 
 
 class GraphEmbedder(TransformerMixin, BaseEstimator):
@@ -66,28 +68,40 @@ class GraphEmbedder(TransformerMixin, BaseEstimator):
 
     def transform(self, X: GraphLike) -> np.ndarray:
         """One row for each graph of ``X``."""
-        return self._embed(X)
-
-    def _embed(self, X: GraphLike) -> np.ndarray:
-        """Not wrapped by ``set_output``, which takes its index from the caller's own ``X``."""
         encoder = self._fitted_encoder()
-        count = _count(X) or 0
-        advice = "transform fewer graphs at a time, or lower the encoder's num_atoms"
-        check_memory(4 * count * encoder.out_channels, "cpu", f"{count:,} embeddings", advice)
-        with torch.no_grad():
-            blocks = (encoder(batch).cpu().numpy() for batch in self._measure(encoder, X))
-            no_rows = torch.empty(0, encoder.out_channels, dtype=encoder.graph_options["dtype"])
-            first = next(blocks, no_rows.numpy())
-            # One growing array: small blocks kept between large buffers would fragment the heap.
-            rows = chain(first, chain.from_iterable(blocks))
-            return np.fromiter(rows, np.dtype((first.dtype, first.shape[1:])))
+        _check_room(encoder, X)
+        return self._embed(self._measure(encoder, X))
 
+    @torch.no_grad()
     def fit_transform(self, X: GraphLike, y: object = None) -> np.ndarray:
-        """``fit(X).transform(X)``; ``X`` may be an iterator."""
+        """``fit(X).transform(X)``; ``X`` may be an iterator.
+
+        Each graph is walked once. Past 128 MiB of walks, the fit's small sample is walked again.
+        """
         graphs = (encoder := self._new_encoder()).as_sequence(X)
-        if len(graphs) == 1 and encoder.has_fixed_walks and not encoder.is_fitted:
-            graphs = self.measure(graphs)  # one large network would otherwise be walked twice
-        return self.fit(graphs)._embed(graphs)
+        _check_room(encoder, graphs)
+        if self.frozen or encoder.is_fitted or not encoder.has_fixed_walks:
+            return self.fit(graphs)._embed(self._measure(self.encoder_, graphs))
+        batches, kept, size = self._measure(encoder, graphs), [], 0
+        while size < KEPT_BYTES and (batch := next(batches, None)) is not None:
+            kept.append(batch)
+            size += batch.nbytes
+        if (batch := next(batches, None)) is not None:
+            kept.append(batch)
+        elif sum(len(batch.sizes) for batch in kept) == len(graphs):  # no item holds several
+            graphs = [item for batch in kept for item in batch.unbind()]
+        return self.fit(graphs)._embed(chain(kept, batches))
+
+    @torch.no_grad()
+    def _embed(self, batches: Iterable[Measurements]) -> np.ndarray:
+        encoder = self.encoder_
+        blocks = (encoder(batch).cpu().numpy() for batch in batches)
+        if (first := next(blocks, None)) is None:
+            dtype = encoder.graph_options["dtype"]
+            return torch.empty(0, encoder.out_channels, dtype=dtype).numpy()
+        # One growing array: small blocks kept between large buffers would fragment the heap.
+        rows = chain(first, chain.from_iterable(blocks))
+        return np.fromiter(rows, np.dtype((first.dtype, first.shape[1:])))
 
     def measure(self, X: GraphLike) -> list[Measurements]:
         """Do the walks now, without fitting. The result can replace ``X`` in folds and searches."""
@@ -128,7 +142,7 @@ class GraphEmbedder(TransformerMixin, BaseEstimator):
             raise NotFittedError("this GraphEmbedder is not fitted: call fit(graphs) first")
         if not hasattr(self, "encoder_"):
             self.fit([])
-        return self.encoder_.to(device=self.device)
+        return self.encoder_ if self.device is None else self.encoder_.to(self.device)
 
     def _seed(self) -> int:
         if isinstance(self.random_state, int | np.integer):
@@ -137,13 +151,22 @@ class GraphEmbedder(TransformerMixin, BaseEstimator):
         state = np.random.RandomState() if self.random_state is None else self.random_state
         return int(check_random_state(state).randint(2**31))
 
-    def _measure(self, encoder: Encoder, graphs: GraphLike) -> Any:
-        with tqdm(
-            desc="Walking", total=_count(graphs), unit="graph", delay=1, disable=not self.verbose
-        ) as bar:
-            for batch in encoder.measure_batches(graphs):
-                yield batch
-                bar.update(len(batch.sizes))
+    def _measure(self, encoder: Encoder, graphs: GraphLike) -> Iterator[Measurements]:
+        batches = encoder.measure_batches(graphs)
+        return _with_progress(batches, _count(graphs)) if self.verbose else batches
+
+
+def _with_progress(batches: Iterator[Measurements], total: int | None) -> Iterator[Measurements]:
+    with tqdm(desc="Walking", total=total, unit="graph", delay=1) as bar:
+        for batch in batches:
+            yield batch
+            bar.update(len(batch.sizes))
+
+
+def _check_room(encoder: Encoder, graphs: GraphLike) -> None:
+    count = _count(graphs) or 0
+    advice = "transform fewer graphs at a time, or lower the encoder's num_atoms"
+    check_memory(4 * count * encoder.out_channels, "cpu", f"{count:,} embeddings", advice)
 
 
 def _count(graphs: GraphLike) -> int | None:

@@ -14,8 +14,9 @@ def normal(*shape, seed=1):
     return torch.randn(shape, generator=torch.Generator().manual_seed(seed), dtype=torch.float64)
 
 
-def test_a_new_layer_is_fista():
-    layer, x = LISTA(20, 30, num_layers=7).double(), normal(5, 20).numpy()
+@pytest.mark.parametrize("channels", [20, 6])
+def test_a_new_layer_is_fista(channels):
+    layer, x = LISTA(channels, 30, num_layers=7).double(), normal(5, channels).numpy()
     atoms = layer.dictionary.detach().numpy()
     step = 1 / np.linalg.norm(atoms, 2) ** 2
     y = z = np.zeros((5, 30))
@@ -62,9 +63,9 @@ def test_report():
     assert report == pytest.approx((0.75, 2, 0.25, 0.875))
 
 
-@pytest.mark.parametrize("num_layers", [3, None])
-def test_gradients_reach_the_input_and_every_parameter(num_layers):
-    layer = LISTA(5, 4, num_layers=num_layers).double()
+@pytest.mark.parametrize(("num_atoms", "num_layers"), [(4, 3), (12, 3), (4, None)])
+def test_gradients_reach_the_input_and_every_parameter(num_atoms, num_layers):
+    layer = LISTA(5, num_atoms, num_layers=num_layers).double()
     names, parameters = zip(*layer.named_parameters(), strict=True)
 
     def codes(x, *values):

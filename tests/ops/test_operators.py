@@ -8,7 +8,7 @@ from torch.autograd import gradcheck, gradgradcheck
 from tests.graphs import ZOO, random_graph, small_weighted_edges
 from w2v_torch import ops
 from w2v_torch.functional import cavity, node_walk_features, return_probabilities
-from w2v_torch.functional.pooling import max_pool, quantile_pool
+from w2v_torch.functional.pooling import extreme_pools, quantile_pool, signed_pools
 from w2v_torch.functional.spectrum import spectrum
 from w2v_torch.graph import as_graph
 
@@ -36,7 +36,8 @@ FORMULAS = {
     "distances": lambda graph: node_walk_features(graph, 6).square(),
     "pooling": lambda graph: torch.cat(
         [
-            max_pool(rows := X[:, :9] * graph.degree[:, None], graph.ptr),
+            extreme_pools(rows := X[:, :9] * graph.degree[:, None], graph.ptr).flatten(1),
+            signed_pools(rows, graph.ptr).flatten(1),
             quantile_pool(rows, graph.ptr, (0.1, 0.5)).flatten(1),
             graph.sum_nodes(rows),
         ],
@@ -120,7 +121,9 @@ def operator_calls():
         "product": (*pattern, value, x, False, False),
         "sampled_product": (*pattern, x, x.flip(0).detach()),
         "segment_sum": (x, graph.batch, 2),
-        "segment_argmax": (x.detach(), graph.ptr),
+        "segment_owners": (graph.ptr, 46),
+        "signed_sums": (x, graph.ptr),
+        "segment_extremes": (x.detach(), graph.ptr),
         "segment_argsort": (x.detach(), graph.ptr),
         "walk": (*walk, None, None, 4, ops.CHEBYSHEV),
         "cavity_sweeps": (*pattern, value, z, is_open, graph.ptr, 3, 0.0, 1, False, False),

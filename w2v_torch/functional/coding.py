@@ -48,32 +48,44 @@ class Layers(NamedTuple):
     """The part of :func:`unrolled_lasso` that does not depend on the rows.
 
     Each layer counts its codes in units that make the threshold the same for all atoms, so that
-    shrinking takes one pass.
+    shrinking takes one pass. With many more atoms than channels, ``z D D^T`` is cheaper as two
+    products than as one: they are ``factors``, and ``mixing`` keeps only its diagonal part.
     """
 
     dictionary: Tensor
     gain: Tensor
-    mixing: Tensor
     echo: Tensor
     last_unit: Tensor
+    mixing: Tensor
+    factors: tuple[Tensor, Tensor] | None
 
     @classmethod
     def of(cls, dictionary: Tensor, step: Tensor, threshold: Tensor, momentum: Tensor) -> Self:
-        gram = dictionary @ dictionary.T
+        is_narrow = 2 * dictionary.shape[1] < len(dictionary)
+        gram = dictionary.T @ dictionary if is_narrow else dictionary @ dictionary.T
         step = step / _largest_eigenvalue(gram)
         unit, carry = step * threshold.clamp(min=1e-12), momentum[1:, None]
         lead = 1 + carry + 1e-6 * (carry == -1).to(carry.dtype)
-        mixing = torch.eye(len(gram), dtype=gram.dtype, device=gram.device) - gram * step[1:, None]
-        mixing = mixing * (lead * unit[:-1])[..., None] / unit[1:, None]
         echo = -carry[1:] / lead[1:] * unit[:-2] / unit[1:-1]
-        return cls(dictionary, step / unit, mixing, echo, unit[-1])
+        gain, ahead_unit = step / unit, lead * unit[:-1]
+        if is_narrow:
+            factors = ahead_unit[..., None] * dictionary, dictionary.T * gain[1:, None]
+            return cls(dictionary, gain, echo, unit[-1], ahead_unit / unit[1:], factors)
+        mixing = torch.eye(len(gram), dtype=gram.dtype, device=gram.device) - gram * step[1:, None]
+        mixing = mixing * ahead_unit[..., None] / unit[1:, None]
+        return cls(dictionary, gain, echo, unit[-1], mixing, None)
 
     def solve(self, x: Tensor, alpha: float) -> Tensor:
         drive = x @ self.dictionary.T
         previous = codes = softshrink(drive * self.gain[0], alpha)
-        for layer, (gain, mixing) in enumerate(zip(self.gain[1:], self.mixing, strict=True)):
+        for layer, mixing in enumerate(self.mixing):
             ahead = codes.addcmul(previous, self.echo[layer - 1]) if layer else codes
-            previous, codes = codes, softshrink((drive * gain).addmm_(ahead, mixing), alpha)
+            if self.factors is None:
+                moved = (drive * self.gain[layer + 1]).addmm_(ahead, mixing)
+            else:
+                residual = x.addmm(ahead, self.factors[0][layer], alpha=-1)
+                moved = (ahead * mixing).addmm_(residual, self.factors[1][layer])
+            previous, codes = codes, softshrink(moved, alpha)
         return codes * self.last_unit
 
 

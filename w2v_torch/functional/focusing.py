@@ -54,36 +54,37 @@ def focusing_walk(
     graph = as_graph(graph, **options)
     batch, total = graph.batch, graph.sum_nodes
     size = graph.sizes.clamp(min=1).double()[:, None]
-    adjacency = _links(graph)
-    rho, scale = (value.index_select(0, batch) for value in _edge_moments(graph, adjacency))
-    gain, bias, memory = (setting.to(graph.device) for setting in (gain, bias, memory))
-    if region is None:
-        region = size.new_ones(graph.num_nodes, len(gain))
-
-    def rounded(state: Tensor) -> Tensor:
-        # The walk magnifies any difference between two equivalent nodes until it picks one. Taking
-        # each step in float64 and rounding its result leaves none, however the nodes are numbered.
-        return state.to(graph.dtype).double()
+    links = _links(graph)
+    rho, scale = (value.index_select(0, batch) for value in _edge_moments(graph, links))
+    links = links._replace(value=links.value * scale[:, 0].index_select(0, links.col))
+    gain, bias, memory = (setting.to(size) for setting in (gain, bias, memory))
+    expected, least_square = rho * scale, 1 / size
 
     def normalize(r: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         mass = total(r).clamp(min=1e-30)
-        q = rounded(r / mass.index_select(0, batch))
-        return q, mass, total(q * q).clamp(min=1 / size).sqrt()
+        # The walk magnifies any difference between two equivalent nodes until it picks one. Taking
+        # each step in float64 and rounding its result leaves none, however the nodes are numbered.
+        q = (r / mass.index_select(0, batch)).to(graph.dtype).double()
+        return q, mass, total(q * q).clamp(min=least_square)
 
-    uniform, _, length = normalize(region.double())
+    start = size.new_ones(graph.num_nodes, len(gain)) if region is None else region.double()
+    uniform, _, square = normalize(start)
     q, echo = uniform, torch.zeros_like(uniform)
-    energies, concentrations = [], []
+    overlaps, squares = [], [square]
     for _step in range(steps):
-        u = (adjacency @ q - rho * (1 - q)) * scale
-        energies.append(total(q * u) / (length.square() * size.sqrt()))
-        h = (u - echo) * (gain / length).index_select(0, batch)
+        u = (links @ q).addcmul(expected, q - 1)
+        overlaps.append(total(q * u))
+        pace = gain / square.sqrt()
+        h = (u - echo) * pace.index_select(0, batch)
         chance = (h + (bias - total(uniform * h)).index_select(0, batch)).clamp(min=-30).sigmoid()
-        r = region * chance
-        previous, slope = q, memory * gain * total(r * (1 - chance)) / length
-        q, mass, length = normalize(r)
-        echo = rounded((slope / mass).index_select(0, batch) * previous)
-        concentrations.append((size * length.square()).log())
-    results = q, torch.stack(energies, 2), torch.stack(concentrations, 2)
+        r = chance if region is None else start * chance
+        previous, slope = q, memory * pace * total(r.addcmul(r, chance, value=-1))
+        q, mass, square = normalize(r)
+        echo = ((slope / mass).index_select(0, batch) * previous).to(graph.dtype)
+        squares.append(square)
+    square, size = torch.stack(squares, 2), size[..., None]
+    energy = torch.stack(overlaps, 2) / (square[..., :-1] * size.sqrt())
+    results = q, energy, (size * square[..., 1:]).log()
     return Focus(*(result.to(graph.result_dtype) for result in results))
 
 

@@ -8,6 +8,7 @@ from torch import Tensor
 from .._checks import check_count
 from ..graph import Graph, GraphLike, GraphOptions, as_graph, full_precision
 from ..ops import sum_by
+from ._constants import columns_of
 
 
 @full_precision
@@ -55,8 +56,8 @@ def loop_shares(returns: Tensor, tree_returns: Tensor) -> Tensor:
 
     A node on a cycle of ``t`` nodes has a positive share from step ``t`` on.
     """
-    even = torch.cat([torch.ones_like(returns[:, :1]), returns[:, 1::2]], 1)
-    nearby = even[:, torch.arange(1, returns.shape[1] + 1) // 2]
+    from_zero = torch.nn.functional.pad(returns, (1, 0), value=1)
+    nearby = columns_of(from_zero, [t - t % 2 for t in range(1, returns.shape[1] + 1)])
     return ((returns - tree_returns) / torch.where(nearby > 0, nearby, 1)).clamp(0, 1)
 
 

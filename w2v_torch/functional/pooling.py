@@ -6,37 +6,54 @@ Graph ``g`` owns rows ``ptr[g]`` to ``ptr[g + 1] - 1``. Where the rows are a sam
 
 from collections.abc import Sequence
 
+import numpy as np
 import torch
 from torch import Tensor
 
-from ..ops import offsets, owners, segment_argmax, segment_argsort, sum_by
+from ..ops import offsets, owners, segment_argsort, segment_extremes, signed_sums, sum_by
+from ._constants import constant
 from .metrics import safe_sqrt
 
 
 def sum_pool(x: Tensor, ptr: Tensor, weight: Tensor | None = None) -> Tensor:
     """``[N, F] -> [G, F]``."""
-    rows = x if weight is None else x * weight[:, None].to(x.dtype)
-    return sum_by(rows, owners(ptr, len(x)), len(ptr) - 1)
+    return sum_by(_weighted(x, weight), owners(ptr, len(x)), len(ptr) - 1)
+
+
+def signed_pools(x: Tensor, ptr: Tensor, weight: Tensor | None = None) -> Tensor:
+    """``[N, F] -> [G, 2, F]``: the sums of ``relu(x)`` and of ``relu(-x)``."""
+    return signed_sums(_weighted(x, weight), ptr)
 
 
 def mean_pool(x: Tensor, ptr: Tensor, weight: Tensor | None = None) -> Tensor:
     """``[N, F] -> [G, F]``."""
-    count = ptr.diff()[:, None] if weight is None else sum_pool(weight[:, None], ptr)
-    return sum_pool(x, ptr, weight) / count.clamp(min=1)
+    return sum_pool(x, ptr, weight) / _count(ptr, weight)
 
 
-def max_pool(x: Tensor, ptr: Tensor) -> Tensor:
-    """``[N, F] -> [G, F]``. One maximal row receives the whole gradient."""
-    if len(x) == 0:
-        return sum_pool(x, ptr)
-    rows = segment_argmax(x if x.dtype == torch.float64 else x.float(), ptr)
-    return x.gather(0, rows).where(ptr.diff()[:, None] > 0, 0)
+def moment_pools(x: Tensor, ptr: Tensor, weight: Tensor | None = None) -> Tensor:
+    """``[N, F] -> [G, 2, F]``: the mean and the spread. Equal rows give a zero gradient."""
+    owner, count = owners(ptr, len(x)), _count(ptr, weight)
+    mean = sum_by(_weighted(x, weight), owner, len(count)) / count
+    squares = _weighted((x - mean.index_select(0, owner)).square(), weight)
+    return torch.stack([mean, safe_sqrt(sum_by(squares, owner, len(count)) / count)], 1)
 
 
 def std_pool(x: Tensor, ptr: Tensor, weight: Tensor | None = None) -> Tensor:
-    """``[N, F] -> [G, F]``. Equal rows give a zero gradient."""
-    centred = x - mean_pool(x, ptr, weight).index_select(0, owners(ptr, len(x)))
-    return safe_sqrt(mean_pool(centred.square(), ptr, weight))
+    """``[N, F] -> [G, F]``."""
+    return moment_pools(x, ptr, weight)[:, 1]
+
+
+def extreme_pools(x: Tensor, ptr: Tensor) -> Tensor:
+    """``[N, F] -> [G, 2, F]``: the minimum and maximum. One row receives each one's gradient."""
+    if len(x) == 0:
+        return torch.stack([sum_pool(x, ptr)] * 2, 1)
+    rows = segment_extremes(x if x.dtype == torch.float64 else x.float(), ptr)
+    return _where_filled(x.gather(0, rows.flatten(0, 1)).view(rows.shape), ptr)
+
+
+def max_pool(x: Tensor, ptr: Tensor) -> Tensor:
+    """``[N, F] -> [G, F]``."""
+    return extreme_pools(x, ptr)[:, 1]
 
 
 def quantile_pool(
@@ -47,11 +64,27 @@ def quantile_pool(
         return x.new_zeros(len(ptr) - 1, len(levels), x.shape[1])
     order = segment_argsort(x, ptr)
     ends = ptr if weight is None else offsets(weight.double())[ptr].round().long()
-    last = (ends.diff() - 1).double()
-    rank = ends[:-1, None] + torch.stack([last * level for level in levels], 1).round().long()
+    shares = constant(_as_row, x.device, *levels)
+    rank = ends[:-1, None] + ((ends.diff() - 1)[:, None] * shares).round().long()
     place = rank.view(-1, 1).expand(-1, x.shape[1])
     if weight is not None:
         passed = weight.double()[order.T].cumsum(1).contiguous()
         place = torch.searchsorted(passed, place.T.double().contiguous() + 0.5).T
     chosen = order.gather(0, place.clamp(0, len(x) - 1))
-    return x.gather(0, chosen).unflatten(0, rank.shape) * (ptr.diff() > 0)[:, None, None]
+    return _where_filled(x.gather(0, chosen).view(*rank.shape, x.shape[1]), ptr)
+
+
+def _as_row(*numbers: float) -> np.ndarray:
+    return np.array(numbers, float)
+
+
+def _weighted(x: Tensor, weight: Tensor | None) -> Tensor:
+    return x if weight is None else x * weight[:, None].to(x.dtype)
+
+
+def _count(ptr: Tensor, weight: Tensor | None) -> Tensor:
+    return (ptr.diff()[:, None] if weight is None else sum_pool(weight[:, None], ptr)).clamp(min=1)
+
+
+def _where_filled(pooled: Tensor, ptr: Tensor) -> Tensor:
+    return pooled.masked_fill((ptr.diff() == 0).view(-1, 1, 1), 0)

@@ -5,9 +5,10 @@ from torch import Tensor
 
 from ..graph import Graph
 from ..ops import sum_by
+from ._constants import columns_of
 from .loops import loop_shares, tree_returns
 from .metrics import safe_sqrt
-from .pooling import max_pool
+from .pooling import extreme_pools
 from .walks import landings
 
 MAX_LOOP = 8
@@ -51,19 +52,23 @@ def node_profile_names(walk_length: int) -> list[str]:
     ]
 
 
-def node_profiles(graph: Graph, returns: Tensor, nodes: Tensor | None = None) -> Tensor:
-    """Rows named by :func:`node_profile_names`, from the return probabilities of ``nodes``."""
-    steps, ratios, loops = ([t - 1 for t in group] for group in reported_steps(returns.shape[1]))
+def node_profiles(
+    graph: Graph, returns: Tensor, degrees: Tensor, nodes: Tensor | None = None
+) -> Tensor:
+    """Rows named by :func:`node_profile_names`, for ``nodes``.
+
+    Args:
+        returns, degrees: Their return probabilities, and their rows of :func:`degree_profiles`.
+    """
+    steps, ratios, _ = reported_steps(returns.shape[1])
     own = slice(None) if nodes is None else nodes
     short = returns[:, :MAX_LOOP]
     tree = 0 * short if graph.directed else tree_returns(graph, short.shape[1])[own]
-
-    degrees = degree_profiles(graph)[own]
     columns = [
         degrees[:, :3],
-        safe_sqrt(returns[:, steps]),
-        (loop_shares(short, tree)[:, loops] / FAINT_SHARE).log1p() / SHARE_SPAN,
-        (returns[:, ratios] / graph.stationary[own, None]).log1p(),
+        safe_sqrt(columns_of(returns, [t - 1 for t in steps])),
+        (loop_shares(short, tree)[:, 2:] / FAINT_SHARE).log1p() / SHARE_SPAN,
+        (columns_of(returns, [t - 1 for t in ratios]) / graph.stationary[own, None]).log1p(),
         degrees[:, 3:],
     ]
     return torch.cat(columns, 1)
@@ -74,8 +79,8 @@ def degree_profiles(graph: Graph) -> Tensor:
     degree = graph.safe_degree.log()
     after = torch.cat(landings(graph, graph.safe_degree[:, None], 2)[1:], 1).log()
     neighbours = degree.index_select(0, graph.col)[:, None]
-    low, high = -max_pool(-neighbours, graph.rowptr), max_pool(neighbours, graph.rowptr)
-    return torch.cat([degree[:, None], after, low, high, high - low], 1)
+    extremes = extreme_pools(neighbours, graph.rowptr)[..., 0]
+    return torch.cat([degree[:, None], after, extremes, extremes.diff()], 1)
 
 
 def graph_profiles(graph: Graph) -> Tensor:
@@ -85,5 +90,5 @@ def graph_profiles(graph: Graph) -> Tensor:
     edges, size = entries if graph.directed else entries / 2, nodes.clamp(min=1)
     parts = sum_by(torch.ones_like(graph.component_reach), graph.component_batch, graph.num_graphs)
     counts = [nodes, edges, entries / size, 100 * entries / size**2, parts, edges - nodes + parts]
-    columns = [value.log1p() for value in counts] + [graph.sum_nodes(graph.reach) / size]
-    return torch.stack(columns, 1).to(graph.dtype)
+    connected = graph.sum_nodes(graph.reach) / size
+    return torch.cat([torch.stack(counts, 1).log1p(), connected[:, None]], 1).to(graph.dtype)

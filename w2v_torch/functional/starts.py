@@ -11,12 +11,13 @@ from torch import Tensor
 from .._checks import check_choice, check_count, check_number
 from ..graph import Graph, GraphLike, GraphOptions, as_graph, full_precision
 from ..ops import is_transformed, ranges, segment_argsort, walk_products
-from .pooling import max_pool
+from .pooling import extreme_pools
 
 Start: TypeAlias = str | Callable[[Graph], Tensor]
 
 DAMPING = 0.85
-CHECK_EVERY = 4  # steps of PageRank
+MIXING_STEPS = 32  # after which PageRank looks whether its walk has mixed
+TIE = 1e-6  # float32 weights that were merged in another order differ by this much
 DEGREE_STARTS = ("max_degree", "min_degree", "median_degree", "mean_degree")
 
 
@@ -25,21 +26,22 @@ def pagerank(graph: GraphLike, damping: float = DAMPING, **options: Unpack[Graph
     """PageRank ``[N]``, summing to 1 in each graph. Sinks teleport uniformly, as in networkx."""
     check_number("damping", damping, 0, 0.999)
     batch = as_graph(graph, **options)
-    return _normalize(batch, _visits(batch, damping)).to(batch.result_dtype)
+    visits = _visits(batch, damping, torch.finfo(batch.dtype).eps ** 0.9)
+    return _normalize(batch, visits).to(batch.result_dtype)
 
 
-def _visits(graph: Graph, damping: float) -> Tensor:
+def _visits(graph: Graph, damping: float, tolerance: float) -> Tensor:
     """``[N]`` PageRank up to a factor in each graph, as a Neumann series."""
-    back, onwards = graph.adjacency.T, damping / graph.safe_degree[:, None]
-    term = rank = torch.ones_like(onwards)
-    tolerance = torch.finfo(graph.dtype).eps ** 0.9
+    back, onwards = graph.adjacency.T, damping / graph.safe_degree
+    onward = back._replace(value=back.value * onwards.index_select(0, back.col), symmetric=False)
+    term = rank = torch.ones_like(onwards)[:, None]
     # Once the walk has mixed, the rest of the series is geometric; its gradient is not.
     may_stop = graph.num_nodes > 0 and not (onwards.requires_grad or is_transformed())
     for step in range(1, math.ceil(math.log(tolerance, damping)) + 1 if damping else 0):
-        expected, term = damping * term, back @ (term * onwards)
+        before, term = term, onward @ term
         rank = rank + term
-        is_due = may_stop and step % CHECK_EVERY == 0
-        if is_due and (term - expected).abs().max() < tolerance * (1 - damping):
+        is_due = may_stop and step == MIXING_STEPS
+        if is_due and (term - damping * before).abs().max() < tolerance * (1 - damping):
             return (rank + term * (damping / (1 - damping)))[:, 0]
     return rank[:, 0]
 
@@ -113,7 +115,7 @@ def degree_starts(
     target = torch.stack(targets, 1)
     gap = (degree[:, None] - target).abs()
     rounding = 8 * torch.finfo(torch.float32).eps * target
-    tied = gap <= rounding - max_pool(-gap, batch.ptr)[owner]
+    tied = gap <= rounding + extreme_pools(gap, batch.ptr)[owner, 0]
     if max_ties is None:
         return tied
     crowded = (batch.sum_nodes(tied.long()) > max_ties).any(1).nonzero()[:, 0]
@@ -131,8 +133,7 @@ def _normalize(graph: Graph, score: Tensor) -> Tensor:
 @torch.no_grad()
 def _narrow(graph: Graph, tied: Tensor, max_ties: int) -> Tensor:
     """The ``max_ties`` of highest PageRank in each column of ``tied``, and any that equal them."""
-    rank = _visits(replace(graph, value=graph.weight.double()), DAMPING)[:, None] * tied
+    rank = _visits(replace(graph, value=graph.weight.double()), DAMPING, TIE / 1000)[:, None] * tied
     ordered = rank.gather(0, segment_argsort(-rank, graph.ptr))
     last_kept = ordered[graph.ptr[:-1] + max_ties - 1]
-    # float32 weights that were merged in another order differ by this much.
-    return tied & (rank >= last_kept[graph.batch] * (1 - 1e-6))
+    return tied & (rank >= last_kept[graph.batch] * (1 - TIE))

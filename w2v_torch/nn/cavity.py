@@ -9,7 +9,7 @@ from torch import Tensor, nn
 from .._checks import check_count, check_number
 from ..functional import cavity
 from ..functional.cavity import CavitySolution, check_stopping
-from ..functional.pooling import max_pool, mean_pool, std_pool
+from ..functional.pooling import extreme_pools, moment_pools
 from ..graph import Graph, GraphLike, GraphOptions
 from .encoder import Encoder
 from .measurements import Measurements
@@ -87,7 +87,5 @@ class Cavity(Encoder):
 
     def _readout(self, measured: Measurements) -> Tensor:
         escape, ptr = measured.nodes, measured.ptr
-        extremes = -max_pool(-escape, ptr), max_pool(escape, ptr)
-        return torch.cat(
-            [measured.graphs, mean_pool(escape, ptr), std_pool(escape, ptr), *extremes], 1
-        )
+        pooled = torch.cat([moment_pools(escape, ptr), extreme_pools(escape, ptr)], 1)
+        return torch.cat([measured.graphs, pooled.flatten(1)], 1)

@@ -48,6 +48,7 @@ class Encoder(Configured):
     needs_fit: ClassVar[bool] = False
     measure_params: ClassVar[tuple[str, ...]] = ()
     fitted: Tensor
+    _seen_fitted = False  # reading the buffer on every call would wait for its device
 
     def __init__(
         self, directed: bool = False, weight: str | None = "weight", against_arrows: bool = False
@@ -59,7 +60,9 @@ class Encoder(Configured):
 
     @property
     def is_fitted(self) -> bool:
-        return bool(self.fitted)
+        if not self._seen_fitted:
+            self._seen_fitted = bool(self.fitted)
+        return self._seen_fitted
 
     @property
     def walks_both_ways(self) -> bool:
@@ -228,17 +231,19 @@ class Encoder(Configured):
         names = (*self.measure_params, "directed", "against_arrows", "weight")
         settings = ", ".join(f"{name}={getattr(self, name)!r}" for name in names)
         if parameters := self.walk_parameters():
-            settings += f", {digest('', {str(k): p for k, p in enumerate(parameters)})[:16]}"
+            values = torch.cat([parameter.detach().flatten() for parameter in parameters])
+            settings += f", {digest('', {'values': values})[:16]}"
         return f"{type(self).__name__}({settings}) in {self.graph_options['dtype']}"
 
     @property
     def graph_options(self) -> GraphOptions:
+        like = self.fitted
         return {
             "directed": self.directed,
             "weight": self.weight,
             "keep": self.keeps,
-            "device": self.fitted.device,
-            "dtype": torch.float64 if self.fitted.dtype == torch.float64 else torch.float32,
+            "device": like.device,
+            "dtype": torch.float64 if like.dtype == torch.float64 else torch.float32,
         }
 
     def convert(self, graph: GraphLike, **options: Unpack[GraphOptions]) -> Graph:
@@ -264,13 +269,15 @@ class Encoder(Configured):
         return names + [f"{name}_reversed" for name in names if self.walks_both_ways]
 
     def _walk_columns(self) -> list[WalkColumns]:
-        return [part for part in self.modules() if isinstance(part, WalkColumns) and part.width]
+        parts = () if self.has_fixed_walks else self.modules()
+        return [part for part in parts if isinstance(part, WalkColumns) and part.width]
 
     def _save_to_state_dict(self, destination: Any, prefix: Any, keep_vars: Any) -> None:
         super()._save_to_state_dict(destination, prefix, keep_vars)
         destination[prefix + "against_arrows"] = torch.tensor(self.against_arrows)
 
     def _load_from_state_dict(self, state_dict: Any, prefix: Any, *rest: Any, **named: Any) -> None:
+        self._seen_fitted = False
         migrate_encoder(self, state_dict, prefix)
         super()._load_from_state_dict(state_dict, prefix, *rest, **named)
 

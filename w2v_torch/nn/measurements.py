@@ -60,6 +60,8 @@ class Measurements:
         return max([own, *(part.num_nodes for part in self.parts)])
 
     def to(self, device: torch.device | str) -> "Measurements":
+        if self.nodes.device == device:
+            return self
         moved: dict[str, Any] = {
             name: value.to(device) for name, value in vars(self).items() if torch.is_tensor(value)
         }

@@ -10,7 +10,7 @@ from torch import Tensor
 from torch.nn.functional import pad
 
 from .._checks import check_count, check_width
-from ..functional.pooling import max_pool, mean_pool, quantile_pool, std_pool, sum_pool
+from ..functional.pooling import extreme_pools, moment_pools, quantile_pool, signed_pools, sum_pool
 from ..functional.profiles import (
     DEGREE_NAMES,
     GRAPH_NAMES,
@@ -20,10 +20,11 @@ from ..functional.profiles import (
     node_profiles,
 )
 from ..functional.sampling import NodeSample
+from ..functional.scaling import has_moved
 from ..functional.spectrum import OUTLIER_NAMES, returns_and_outliers
 from ..functional.walks import landings, returns_along_edges
 from ..graph import Graph, as_graph
-from ..ops import sum_by
+from ..ops import owners, sum_by
 from .channels import Channels
 from .coder import SparseCoder
 from .columns import Columns
@@ -100,6 +101,10 @@ class WalkProfile(SparseCoder):
     def keeps(self) -> tuple[str, ...]:
         return ("x",) if self.use_x else ()
 
+    @property
+    def out_channels(self) -> int:
+        return len(self.standardize.mean) + len(CODE_POOLS) * self.num_atoms
+
     def feature_names(self) -> list[str]:
         atoms = range(self.num_atoms)
         return self._summary_names() + [f"{kind}_atom{k}" for kind in CODE_POOLS for k in atoms]
@@ -151,9 +156,8 @@ class WalkProfile(SparseCoder):
         ]
 
     def _walk(self, graph: Graph, sample: NodeSample | None) -> Measurements:
-        nodes = torch.arange(graph.num_nodes, device=graph.device)
-        nodes = nodes if sample is None else sample.nodes
-        owner = graph.batch[nodes]
+        own = slice(None) if sample is None else sample.nodes
+        owner = graph.batch[own]
         rows, summary = self._structure(graph, sample)
         if graph.directed and not self.against_arrows and (mutual := _is_undirected(graph)).any():
             plain_rows, plain_summary = self._structure(as_graph(graph, directed=False), sample)
@@ -162,6 +166,7 @@ class WalkProfile(SparseCoder):
         measured = self.measured(graph, rows, summary, sample=sample)
         if not self.use_x or (graph.x is None and graph.num_nodes):
             return measured
+        nodes = torch.arange(graph.num_nodes, device=graph.device)[own]
         # x is spread only once its fitted scales and names have made it a few channels.
         return replace(measured, graph=graph, starts=nodes - graph.ptr[owner])
 
@@ -184,13 +189,15 @@ class WalkProfile(SparseCoder):
         self, graph: Graph, returns: Tensor, sample: NodeSample | None
     ) -> tuple[Tensor, Tensor]:
         """One direction's rows ``[N, F]``, and their distribution ``[G, len(POOLS), F]``."""
-        rows = node_profiles(graph, returns, None if sample is None else sample.nodes)
+        degrees = degree_profiles(graph)
         if sample is None:
+            rows = node_profiles(graph, returns, degrees)
             pooled = _distribution(rows, graph.ptr)
         else:
+            rows = node_profiles(graph, returns, degrees[sample.nodes], sample.nodes)
             pooled = _distribution(rows, sample.ptr(graph), sample.weight)
             columns = graph.ptr.new_tensor([self.node_names.index(name) for name in DEGREE_NAMES])
-            pooled = pooled.index_copy(2, columns, _distribution(degree_profiles(graph), graph.ptr))
+            pooled = pooled.index_copy(2, columns, _distribution(degrees, graph.ptr))
         if not self.walks_both_ways:
             return rows, pooled
         # A sink counts as of degree 1, and would otherwise look like a link in a chain.
@@ -212,12 +219,11 @@ class WalkProfile(SparseCoder):
             raise ValueError(f"this WalkProfile expects x with {self.x_channels} columns, got 0")
         x = self.channels(self.x_columns(graph)).to(rows.dtype)
         steps = [x, *(t for g in self._directions(graph) for t in landings(g, x, X_STEPS)[1:])]
-        starts = measured.starts + graph.ptr[:-1].repeat_interleave(measured.sizes)
+        starts = measured.starts + graph.ptr[owners(measured.ptr, len(rows))]
         rows = torch.cat([rows, *(step[starts] for step in steps)], 1)
         landed, ptr = torch.cat([steps[t] for t in self._pooled_steps()], 1), graph.ptr
-        pooled = [sum_pool(x, ptr).asinh(), mean_pool(landed, ptr), std_pool(landed, ptr)]
-        pooled += [-max_pool(-landed, ptr), max_pool(landed, ptr)]
-        return rows, torch.cat([measured.graphs, *pooled], 1)
+        pooled = torch.cat([moment_pools(landed, ptr), extreme_pools(landed, ptr)], 1).flatten(1)
+        return rows, torch.cat([measured.graphs, sum_pool(x, ptr).asinh(), pooled], 1)
 
     def _rows(self, measured: Measurements) -> Tensor:
         return self._rows_and_summary(measured)[0]
@@ -230,15 +236,14 @@ class WalkProfile(SparseCoder):
         if self.x_channels:
             x = self._centred_x(rows) / self.x_norm
             structure = torch.cat([STRUCTURE_WEIGHT * structure, x], 1)
-        return structure * rows.any(1, keepdim=True)
+        return structure * has_moved(rows)
 
     def _readout(self, measured: Measurements) -> Tensor:
         rows, summary = self._rows_and_summary(measured)
         codes, ptr = self.lista(self._condition(rows)), measured.ptr
-        sides = codes.relu(), (-codes).relu()
-        pooled = [sum_pool(side, ptr, measured.weights).log1p() for side in sides]
-        pooled += [max_pool(codes, ptr), -max_pool(-codes, ptr)]
-        return torch.cat([self.standardize(summary), *pooled], 1)
+        sums = signed_pools(codes, ptr, measured.weights).log1p().flatten(1)
+        low, high = extreme_pools(codes, ptr).unbind(1)
+        return torch.cat([self.standardize(summary), sums, high, low], 1)
 
     def _fit(self, sample: Measurements, generator: torch.Generator) -> None:
         graph = sample.graph
@@ -260,8 +265,8 @@ class WalkProfile(SparseCoder):
 
 def _distribution(rows: Tensor, ptr: Tensor, weight: Tensor | None = None) -> Tensor:
     """``[N, F] -> [G, len(POOLS), F]``."""
-    moments = torch.stack([mean_pool(rows, ptr, weight), std_pool(rows, ptr, weight)], 1)
-    return torch.cat([moments, quantile_pool(rows, ptr, list(QUANTILES.values()), weight)], 1)
+    quantiles = quantile_pool(rows, ptr, list(QUANTILES.values()), weight)
+    return torch.cat([moment_pools(rows, ptr, weight), quantiles], 1)
 
 
 def _is_undirected(graph: Graph) -> Tensor:

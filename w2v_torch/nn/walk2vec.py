@@ -109,7 +109,7 @@ class Walk2Vec(SamplingEncoder):
                 column.fill_(False).index_fill_(0, sample.nodes, True)
         nodes = tied.any(1).nonzero()[:, 0]
         walks = walk_features(graph, self.walk_length, "node", nodes, self.metric)
-        owner, tied = graph.batch[nodes], tied[nodes]
+        ptr, tied = boundaries(graph.batch[nodes], graph.num_graphs), tied[nodes].to(walks.dtype)
 
         spread = [start for start in self.starts if start not in DEGREE_STARTS]
         if spread:
@@ -121,13 +121,11 @@ class Walk2Vec(SamplingEncoder):
         def features_of(start: Start) -> Tensor:
             if start not in DEGREE_STARTS:
                 return next(others)
-            mask = tied[:, DEGREE_STARTS.index(start)]
-            return mean_pool(walks[mask], boundaries(owner[mask], graph.num_graphs))
+            return mean_pool(walks, ptr, tied[:, DEGREE_STARTS.index(start)])
 
         features = torch.stack([features_of(start) for start in self.starts], 1)
         if self.rescale:
-            floor = noise_floor(walks, boundaries(owner, graph.num_graphs))
-            features = log_distances(features, floor[:, None])
+            features = log_distances(features, noise_floor(walks, ptr)[:, None])
         return features.flatten(1)
 
     def _readout(self, measured: Measurements) -> Tensor:

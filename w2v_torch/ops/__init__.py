@@ -10,7 +10,16 @@ from .cavity import cavity_sweeps
 from .components import Parts, components
 from .edges import coalesce, find_entries, joined
 from .product import SparseMatrix, normalized
-from .segments import boundaries, offsets, owners, ranges, segment_argmax, segment_argsort, sum_by
+from .segments import (
+    boundaries,
+    offsets,
+    owners,
+    ranges,
+    segment_argsort,
+    segment_extremes,
+    signed_sums,
+    sum_by,
+)
 from .walk import products_from, steps_from, unweighted_returns, walk_entries, walk_products
 from .walk_kernels import CHANGES, CHEBYSHEV, POWERS
 from .walkers import count_sites
@@ -37,8 +46,9 @@ __all__ = [
     "owners",
     "products_from",
     "ranges",
-    "segment_argmax",
     "segment_argsort",
+    "segment_extremes",
+    "signed_sums",
     "steps_from",
     "sum_by",
     "unweighted_returns",

@@ -23,9 +23,16 @@ def offsets(sizes: Tensor) -> Tensor:
     return torch.nn.functional.pad(sizes.cumsum(0), (1, 0))
 
 
-def owners(ptr: Tensor, total: int) -> Tensor:
+def _segment_owners(ptr: Tensor, total: int) -> Tensor:
     """``[total]``: the segment that each row lies in."""
+    if validation.is_readable(ptr):
+        validation.pointers("ptr", ptr, total)
     return torch.repeat_interleave(ptr.diff(), output_size=total)
+
+
+def _compiled_owners(ptr: Tensor, total: int) -> Tensor:
+    bounds = validation.pointers("ptr", ptr, total)
+    return torch.from_numpy(np.arange(len(bounds) - 1).repeat(bounds[1:] - bounds[:-1]))
 
 
 def boundaries(sorted_ids: Tensor, count: int) -> Tensor:
@@ -62,30 +69,46 @@ def _compiled_sum(values: Tensor, ids: Tensor, count: int) -> Tensor:
     return torch.from_numpy(sums.reshape(count, *shape).astype(rows.dtype, copy=False))
 
 
-def _segment_argmax(values: Tensor, ptr: Tensor) -> Tensor:
-    """``[K, F] -> [count, F]``: the first row that holds each maximum; 0 in an empty segment."""
-    if validation.is_readable(values):
-        validation.pointers("ptr", ptr, len(values))
-    owner = owners(ptr, len(values))[:, None].expand_as(values)
-    rows = torch.arange(len(values), device=values.device)[:, None]
-    empty = values.new_zeros(len(ptr) - 1, values.shape[1])
-    largest = empty.scatter_reduce(0, owner, values, "amax", include_self=False)
-    candidates = torch.where(values < largest.gather(0, owner), len(values), rows)
+def _signed_sums(values: Tensor, ptr: Tensor) -> Tensor:
+    """``[K, F] -> [count, 2, F]``: the sums of the positive parts, and of the negative parts."""
+    sides = torch.stack([values, -values], 1).relu()
+    return _segment_sum(sides, owners(ptr, len(values)), len(ptr) - 1)
+
+
+def _compiled_signed_sums(values: Tensor, ptr: Tensor) -> Tensor:
+    rows = validation.floats("values", values, None, None)
+    bounds = validation.pointers("ptr", ptr, len(rows))
+    sums = np.empty((len(bounds) - 1, 2, rows.shape[1]), rows.dtype)
+    _over_segments(_add_sides, rows.size // 4, rows, bounds, sums)
+    return torch.from_numpy(sums)
+
+
+def _signed_sums_gradient(grad: Tensor, _: Any, __: Any, values: Tensor, ptr: Tensor) -> Any:
+    positive, negative = grad.index_select(0, owners(ptr, len(values))).unbind(1)
+    return [positive.where(values > 0, negative) * values.sign()]
+
+
+def _segment_extremes(values: Tensor, ptr: Tensor) -> Tensor:
+    """``[K, F] -> [count, 2, F]``: the first row of each minimum and maximum; 0 if it has none."""
+    sides = torch.stack([-values, values], 1)
+    owner = owners(ptr, len(values))[:, None, None].expand_as(sides)
+    rows = torch.arange(len(values), device=values.device)[:, None, None]
+    empty = values.new_zeros(len(ptr) - 1, *sides.shape[1:])
+    largest = empty.scatter_reduce(0, owner, sides, "amax", include_self=False)
+    candidates = torch.where(sides < largest.gather(0, owner), len(values), rows)
     return empty.long().scatter_reduce(0, owner, candidates, "amin", include_self=False)
 
 
-def _compiled_argmax(values: Tensor, ptr: Tensor) -> Tensor:
+def _compiled_extremes(values: Tensor, ptr: Tensor) -> Tensor:
     rows = validation.floats("values", values, None, None)
     bounds = validation.pointers("ptr", ptr, len(rows))
-    best = np.zeros((len(bounds) - 1, rows.shape[1]), np.int64)
-    _over_segments(_find_maxima, rows.size // 4, rows, bounds, best)
+    best = np.empty((len(bounds) - 1, 2, rows.shape[1]), np.int64)
+    _over_segments(_find_extremes, rows.size // 2, rows, bounds, best)
     return torch.from_numpy(best)
 
 
 def _segment_argsort(values: Tensor, ptr: Tensor) -> Tensor:
     """``[K, F]``: for each column, the order of rows that sorts it within every segment."""
-    if validation.is_readable(values):
-        validation.pointers("ptr", ptr, len(values))
     order = values.argsort(dim=0, stable=True)
     by_segment = owners(ptr, len(values))[order].argsort(dim=0, stable=True)
     return order.gather(0, by_segment).contiguous()
@@ -96,22 +119,29 @@ def _compiled_argsort(values: Tensor, ptr: Tensor) -> Tensor:
     bounds = validation.pointers("ptr", ptr, len(rows))
     order = np.zeros(rows.shape, np.int64)
     _over_segments(_order_by_counting, 4 * rows.size, rows, bounds, order)
-    for long in np.flatnonzero(np.diff(bounds) > MAX_COUNTED):
+    for long in (bounds[1:] - bounds[:-1] > MAX_COUNTED).nonzero()[0]:
         begin, end = bounds[long : long + 2]
         order[begin:end] = begin + rows[begin:end].argsort(0)
     return torch.from_numpy(order)
 
 
+owners = operator(_segment_owners, _compiled_owners, lambda ptr, total: ptr.new_empty(total))
 segment_sum = operator(
     _segment_sum,
     _compiled_sum,
     lambda values, ids, count: values.new_empty(count, *values.shape[1:]),
     lambda grad, wanted, outputs, values, ids, count: [grad.index_select(0, ids)],
 )
-segment_argmax = operator(
-    _segment_argmax,
-    _compiled_argmax,
-    lambda values, ptr: ptr.new_empty(ptr.shape[0] - 1, values.shape[1]),
+signed_sums = operator(
+    _signed_sums,
+    _compiled_signed_sums,
+    lambda values, ptr: values.new_empty(ptr.shape[0] - 1, 2, values.shape[1]),
+    _signed_sums_gradient,
+)
+segment_extremes = operator(
+    _segment_extremes,
+    _compiled_extremes,
+    lambda values, ptr: ptr.new_empty(ptr.shape[0] - 1, 2, values.shape[1]),
 )
 segment_argsort = operator(
     _segment_argsort, _compiled_argsort, lambda values, ptr: ptr.new_empty(values.shape)
@@ -136,16 +166,41 @@ def _add_rows(rows: np.ndarray, ids: np.ndarray, sums: np.ndarray) -> None:
 
 
 @kernel
-def _find_maxima(rows: Any, ptr: Any, best: Any, share: int, shares: int) -> None:
-    largest = np.empty(rows.shape[1], rows.dtype)
+def _add_sides(rows: Any, ptr: Any, sums: Any, share: int, shares: int) -> None:
+    width = rows.shape[1]
+    positive, negative = np.empty(width), np.empty(width)
     for segment in range(share, len(ptr) - 1, shares):
-        first = ptr[segment]
-        for row in range(np.uint64(first), np.uint64(ptr[segment + 1])):
-            for column in range(rows.shape[1]):
-                value, held = rows[row, column], largest[column]
-                wins = (row == first) | (value > held) | (value != value)  # NaN must show
-                largest[column] = value if wins else held
-                best[segment, column] = np.int64(row) if wins else best[segment, column]
+        for column in range(width):
+            positive[column] = negative[column] = 0
+        for row in range(np.uint64(ptr[segment]), np.uint64(ptr[segment + 1])):
+            for column in range(width):
+                value = np.float64(rows[row, column])
+                positive[column] += 0.0 if value < 0 else value
+                negative[column] -= 0.0 if value > 0 else value
+        for column in range(width):
+            sums[segment, 0, column], sums[segment, 1, column] = positive[column], negative[column]
+
+
+@kernel
+def _find_extremes(rows: Any, ptr: Any, best: Any, share: int, shares: int) -> None:
+    width = rows.shape[1]
+    least = np.empty(width, rows.dtype)
+    place = np.empty(width, np.uint32)  # within the segment: as narrow as the values, for speed
+    for segment in range(share, len(ptr) - 1, shares):
+        begin, size = ptr[segment], ptr[segment + 1] - ptr[segment]
+        for side in range(2):
+            sign = np.float32(1 - 2 * side)
+            for column in range(width):
+                least[column], place[column] = np.inf, 0
+            for k in range(size):
+                row = np.uint64(begin + k)
+                for column in range(width):
+                    value, held, at = sign * rows[row, column], least[column], place[column]
+                    wins = (value < held) | (value != value)  # NaN must show
+                    least[column] = value if wins else held
+                    place[column] = np.uint32(k) if wins else at
+            for column in range(width):
+                best[segment, side, column] = begin + place[column] if size else 0
 
 
 @kernel
