@@ -21,6 +21,7 @@ from .segments import (
     sum_by,
 )
 from .walk import products_from, steps_from, unweighted_returns, walk_entries, walk_products
+from .walk_compiled import small_graph_returns
 from .walk_kernels import CHANGES, CHEBYSHEV, POWERS
 from .walkers import count_sites
 
@@ -49,6 +50,7 @@ __all__ = [
     "segment_argsort",
     "segment_extremes",
     "signed_sums",
+    "small_graph_returns",
     "steps_from",
     "sum_by",
     "unweighted_returns",

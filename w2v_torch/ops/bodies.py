@@ -31,6 +31,11 @@ def use_body(name: Literal["compiled", "torch"]) -> Iterator[None]:
         _chosen = previous
 
 
+def is_traced() -> bool:
+    """Whether a compiler, or anything else, needs to see each operator."""
+    return torch.compiler.is_compiling() or is_in_torch_dispatch_mode()
+
+
 def is_transformed() -> bool:
     """Whether ``torch.func`` or forward-mode differentiation is at work."""
     return forward_ad._current_level >= 0 or torch._C._are_functorch_transforms_active()
@@ -62,7 +67,7 @@ def operator(
     """
 
     def run(*arguments: Any) -> Any:
-        return (compiled if _is_compiled(arguments[0]) else definition)(*arguments)
+        return (compiled if is_compiled(arguments[0]) else definition)(*arguments)
 
     class Function(torch.autograd.Function):
         forward = staticmethod(run)
@@ -114,19 +119,20 @@ def operator(
 
     def call(*arguments: Any) -> Any:
         # Eager calls skip the dispatcher, which costs more than a small graph does.
-        if torch.compiler.is_compiling() or is_in_torch_dispatch_mode():
+        if is_traced():
             return registered(*arguments)
         if not ((transformed := is_transformed()) or _needs_gradient(arguments)):
             return run(*arguments)
         if gradient is None:
             return registered(*(a.detach() if isinstance(a, Tensor) else a for a in arguments))
-        uses_gradient = not transformed and (saves_memory or _is_compiled(arguments[0]))
+        uses_gradient = not transformed and (saves_memory or is_compiled(arguments[0]))
         return (Function.apply if uses_gradient or tangent else definition)(*arguments)
 
     return cast(Body, call)
 
 
-def _is_compiled(tensor: Tensor) -> bool:
+def is_compiled(tensor: Tensor) -> bool:
+    """Whether operators on this tensor use their compiled body."""
     return tensor.is_cpu and _chosen == "compiled"
 
 

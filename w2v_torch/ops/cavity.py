@@ -21,7 +21,7 @@ from .kernels import in_threads, thread_count
 from .segments import owners, sum_by
 
 BRANCHES = 8  # checkpoints at each level of the backward pass
-FIRST_POLL = 8  # a device is asked whether all have converged after this many sweeps
+FIRST_POLL = 16  # asking whether all have converged makes the host wait, so it is done seldom
 
 
 class _Sweeps:
@@ -93,7 +93,7 @@ def _cavity_sweeps(
         if sweep == limit or (stop and sweep == poll and not moving.any()):
             break
         state = steps.where(moving, new, state) if stop else new
-        poll += poll // 2 * (sweep == poll)
+        poll += min(poll, 4 * FIRST_POLL) * (sweep == poll)
     return steps.finish(state, per_entry).to(value.dtype), counts, calm >= patience
 
 

@@ -8,6 +8,7 @@ from torch import Tensor
 from . import validation
 from .bodies import operator
 from .kernels import inlined, kernel
+from .lanes import AHEAD, prefetch
 
 Parts = tuple[Tensor, int]
 """``[n]`` the graph or component of each node, and how many there are."""
@@ -58,6 +59,7 @@ def _unite(rowptr: np.ndarray, col: np.ndarray, symmetric: bool, parent: np.ndar
     for node in range(len(parent)):
         own = _root(parent, node)
         for entry in range(rowptr[node], rowptr[node + 1]):
+            prefetch(parent, col[min(entry + AHEAD, len(col) - 1)])
             if symmetric and col[entry] > node:
                 continue
             other = _root(parent, col[entry])

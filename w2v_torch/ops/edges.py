@@ -7,11 +7,12 @@ import torch
 from torch import Tensor
 
 from . import validation
-from .bodies import operator
-from .kernels import inlined, kernel
-from .lanes import AHEAD, prefetch
+from .bodies import is_compiled, is_traced, is_transformed, operator
+from .kernels import kernel, scrambled, subroutine
 from .segments import boundaries, owners
 
+SHORT_ROW = 8
+SMALL = 256  # nodes; on more, the cost of a call no longer shows
 OUT_OF_RANGE = "a node index is out of range for its graph"
 
 
@@ -62,8 +63,27 @@ def _compiled_coalesce(
     edge_index: Tensor, pieces: Tensor | None, ptr: Tensor, size: int, mirror: bool
 ) -> tuple[Tensor, Tensor, Tensor]:
     index, bounds, graphs = _check(edge_index, pieces, ptr, size)
-    rowptr, col, is_symmetric = _pattern_of(index, bounds, graphs, mirror)
+    rowptr, col, is_symmetric = _compiled_pattern(index, bounds, graphs, mirror)
     return torch.from_numpy(rowptr), torch.from_numpy(col), torch.from_numpy(np.array(is_symmetric))
+
+
+def small_symmetric_pattern(edge_index: Tensor, size: int) -> tuple[np.ndarray, np.ndarray] | None:
+    """What :func:`coalesce` gives, as arrays, if one small graph has all its edges both ways."""
+    if not (0 <= size <= SMALL and is_compiled(edge_index)) or is_traced() or is_transformed():
+        return None
+    index = validation.numbers("edge_index", edge_index, torch.int64, 2, None)
+    bounds = np.array([[0, index.shape[1]], [0, size]])
+    try:
+        rowptr, col, is_symmetric = _compiled_pattern(index, bounds, bounds[1], False)
+    except IndexError:
+        return None
+    return (rowptr, col) if is_symmetric else None
+
+
+def _compiled_pattern(index: np.ndarray, pieces: np.ndarray, ptr: np.ndarray, mirror: bool) -> Any:
+    # NumPy asks for huge pages, and numba does not.
+    rowptr, col = np.zeros(ptr[-1] + 1, np.int64), np.empty(index.shape[1], np.int64)
+    return _pattern_of(index, pieces, ptr, mirror, rowptr, col)
 
 
 def _check(edge_index: Tensor, pieces: Tensor | None, ptr: Tensor, size: int) -> Any:
@@ -108,10 +128,9 @@ find_entries = operator(
 
 
 @kernel
-def _pattern_of(index: np.ndarray, pieces: np.ndarray, ptr: np.ndarray, mirror: bool) -> Any:
-    size, count = ptr[-1], index.shape[1]
-    row, col, rowptr = np.empty(count, np.int64), np.empty(count, np.int64), _new_counts(size)
-    is_sorted, last_row, last_col = True, -1, -1
+def _pattern_of(index: Any, pieces: Any, ptr: Any, mirror: bool, rowptr: Any, col: Any) -> Any:
+    """``rowptr`` and ``col`` are room for the result."""
+    size, is_sorted, last_row, last_col = ptr[-1], True, -1, -1
     for piece in range(pieces.shape[1] - 1):
         first, nodes = pieces[1, piece], pieces[1, piece + 1] - pieces[1, piece]
         for edge in range(np.uint64(pieces[0, piece]), np.uint64(pieces[0, piece + 1])):
@@ -120,83 +139,87 @@ def _pattern_of(index: np.ndarray, pieces: np.ndarray, ptr: np.ndarray, mirror: 
                 raise IndexError(OUT_OF_RANGE)
             i, j = i + first, j + first
             is_sorted &= (i > last_row) | ((i == last_row) & (j > last_col))
-            row[edge], col[edge], last_row, last_col = i, j, i, j
-            rowptr[np.uint64(i + 1)] = edge + np.uint64(1)
-    for node in range(size):  # a row without entries ends where the one before it does
-        rowptr[node + 1] = max(rowptr[node + 1], rowptr[node])
-    if not is_sorted:
-        rowptr, col = _sort_edges(row, col, size, False)
+            col[edge], last_row, last_col = j, i, j
+            rowptr[np.uint64(i)] += 1
+    for node in range(size):
+        rowptr[node + 1] += rowptr[node]
+    if is_sorted:
+        for node in range(size, 0, -1):
+            rowptr[node] = rowptr[node - 1]
+        rowptr[0] = 0
+    else:
+        col = _sort_by_row(index[0], pieces, rowptr, col)
+        col = col[: _sort_each_row(rowptr, col)]
     is_symmetric = _is_symmetric(rowptr, col)
     if mirror and not is_symmetric:
-        for node in range(size):
-            row[rowptr[node] : rowptr[node + 1]] = node
-        (rowptr, col), is_symmetric = _sort_edges(row, col, size, True), True
+        (rowptr, col), is_symmetric = _with_reverses(rowptr, col), True
+        col = col[: _sort_each_row(rowptr, col)]
     for graph in range(len(ptr) - 1 if len(ptr) > 2 else 0):
-        for node in range(ptr[graph], ptr[graph + 1]):
-            begin, end = rowptr[node], rowptr[node + 1]
-            if begin < end and (col[begin] < ptr[graph] or col[end - 1] >= ptr[graph + 1]):
+        for entry in range(np.uint64(rowptr[ptr[graph]]), np.uint64(rowptr[ptr[graph + 1]])):
+            if not ptr[graph] <= col[entry] < ptr[graph + 1]:
                 raise IndexError(OUT_OF_RANGE)
     return rowptr, col, is_symmetric
 
 
 @kernel
-def _new_counts(size: int) -> np.ndarray:
-    return np.zeros(size + 1, np.int64)
-
-
-@inlined
-def _accumulate(counts: np.ndarray) -> None:
-    for k in range(len(counts) - 1):
-        counts[k + 1] += counts[k]
-
-
-@kernel
-def _sort_edges(row: np.ndarray, col: np.ndarray, size: int, mirror: bool) -> Any:
-    """Two counting sorts, by column and then by row, after which repeats are neighbours."""
-    rowptr, colptr = _new_counts(size), _new_counts(size)
-    for side in range(1 + mirror):
-        rows, cols = (col, row) if side else (row, col)
-        for edge in range(len(col)):
-            rowptr[rows[edge]] += 1
-            colptr[cols[edge]] += 1
-    _accumulate(rowptr)
-    _accumulate(colptr)
-    by_column, by_row = np.empty(colptr[-1], np.int64), np.empty(colptr[-1], np.int64)
-    for side in range(1 + mirror):  # filling from the back turns the ends into beginnings
-        rows, cols = (col, row) if side else (row, col)
-        for edge in range(len(col)):
-            colptr[cols[edge]] -= 1
-            by_column[colptr[cols[edge]]] = rows[edge]
-    for j in range(size - 1, -1, -1):
-        for slot in range(colptr[j], colptr[j + 1]):
-            rowptr[by_column[slot]] -= 1
-            by_row[rowptr[by_column[slot]]] = j
-    kept = 0
-    for i in range(size):
-        begin, last, rowptr[i] = rowptr[i], -1, kept
-        for slot in range(begin, rowptr[i + 1]):
-            by_row[kept] = by_row[slot]
-            kept, last = kept + (by_row[slot] != last), by_row[slot]
-    rowptr[size] = kept
-    return rowptr, by_row[:kept]
+def _sort_by_row(row: np.ndarray, pieces: np.ndarray, ends: np.ndarray, col: np.ndarray) -> Any:
+    """A counting sort. Filling each row from the back turns its end into its beginning."""
+    by_row = np.empty(len(col), np.int64)
+    for piece in range(pieces.shape[1] - 1):
+        for edge in range(pieces[0, piece + 1] - 1, pieces[0, piece] - 1, -1):
+            node = np.uint64(row[np.uint64(edge)] + pieces[1, piece])
+            ends[node] -= 1
+            by_row[np.uint64(ends[node])] = col[np.uint64(edge)]
+    return by_row
 
 
 @kernel
-def _is_symmetric(rowptr: np.ndarray, col: np.ndarray) -> bool:
-    """Going down the rows, each entry's reverse must be the first unmatched one of its row."""
-    unmatched, mismatches = rowptr.copy(), 0
+def _with_reverses(rowptr: np.ndarray, col: np.ndarray) -> Any:
+    ends, both = np.zeros(len(rowptr), np.int64), np.empty(2 * len(col), np.int64)
+    for other in col:
+        ends[other] += 1
     for row in range(len(rowptr) - 1):
-        for entry in range(np.uint64(unmatched[row]), np.uint64(rowptr[row + 1])):
-            # Two reads depend on each other, so the first is started twice as early.
-            last = np.uint64(len(col) - 1)
-            prefetch(unmatched, col[min(entry + np.uint64(2 * AHEAD), last)])
-            prefetch(col, unmatched[np.uint64(col[min(entry + np.uint64(AHEAD), last)])])
-            other = np.uint64(col[entry])
-            place = unmatched[other]
-            mismatches += (place >= rowptr[other + np.uint64(1)]) | (col[entry] < row)
-            mismatches += col[min(place, len(col) - 1)] != row
-            unmatched[other] = place + 1
-    return mismatches == 0
+        ends[row] += rowptr[row + 1] - rowptr[row]
+        ends[row + 1] += ends[row]
+    for row in range(len(rowptr) - 2, -1, -1):
+        for entry in range(rowptr[row + 1] - 1, rowptr[row] - 1, -1):
+            for i, j in ((row, col[entry]), (col[entry], row)):
+                ends[i] -= 1
+                both[ends[i]] = j
+    return ends, both
+
+
+@subroutine
+def _sort_each_row(rowptr: np.ndarray, col: np.ndarray) -> int:
+    """Shell sort, which is quick on short rows. Drops repeats, and counts the rest."""
+    kept = 0
+    for row in range(len(rowptr) - 1):
+        begin, end, last = rowptr[row], rowptr[row + 1], -1
+        gap, rowptr[row] = end - begin, kept
+        while gap > 1:
+            gap = gap * 5 // 11 if gap > SHORT_ROW else 1  # the ratio of Gonnet and Baeza-Yates
+            for entry in range(begin + gap, end):
+                moving, place = col[entry], entry
+                while place - gap >= begin and col[place - gap] > moving:
+                    col[place], place = col[place - gap], place - gap
+                col[place] = moving
+        for entry in range(np.uint64(begin), np.uint64(end)):
+            col[kept] = other = col[entry]
+            kept, last = kept + (other != last), other
+    rowptr[-1] = kept
+    return kept
+
+
+@subroutine
+def _is_symmetric(rowptr: np.ndarray, col: np.ndarray) -> bool:
+    """Each edge's hash cancels that of its reverse. Others cancel with a chance of ``2^-64``."""
+    balance = np.uint64(0)
+    for row in range(len(rowptr) - 1):
+        for entry in range(np.uint64(rowptr[row]), np.uint64(rowptr[row + 1])):
+            other = col[entry]
+            pair = np.uint64(min(row, other) * len(rowptr) + max(row, other))
+            balance += scrambled(pair) * np.uint64((row < other) - (row > other))
+    return balance == 0
 
 
 @kernel

@@ -1,10 +1,12 @@
 """Compiles the CPU kernels, and runs them on threads.
 
 numba's own ``parallel=True`` aborts forked loader workers and resets torch's thread count, so the
-kernels release the GIL and run on a plain thread pool instead.
+kernels release the GIL and are called from ordinary threads instead.
 """
 
+import ctypes
 import logging
+import multiprocessing
 import os
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor, wait
@@ -22,6 +24,10 @@ WORTH_A_THREAD = 100_000
 MAY_BLOCK_CTRL_C = 100_000_000
 MAX_THREADS = 256
 _NEVER_SET = np.zeros(1, np.bool_)
+_FIRST_PROCESS = os.getpid()
+_MEMBER = ctypes.CFUNCTYPE(None, ctypes.c_void_p)
+# OpenMP's entry point for a parallel region, where torch is built with it.
+_run_on_team: Any = getattr(ctypes.CDLL(torch._C.__file__), "GOMP_parallel", None)
 
 
 def kernel(function: Callable[..., Any]) -> Any:
@@ -45,6 +51,14 @@ inlined: Any = numba.njit(**_INNER, forceinline=True)
 expanded: Any = numba.njit(inline="always")  # for one that returns a view
 
 
+@inlined
+def scrambled(bits: np.uint64) -> np.uint64:
+    """The finaliser of SplitMix64 (Steele, Lea and Flood 2014): a hash that only 0 maps to 0."""
+    bits = (bits ^ (bits >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
+    bits = (bits ^ (bits >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
+    return bits ^ (bits >> np.uint64(31))
+
+
 def as_array(tensor: Tensor) -> np.ndarray:
     """A C-contiguous array, which shares the tensor's memory if it can."""
     array = (tensor.detach() if tensor.requires_grad else tensor).numpy()
@@ -58,27 +72,48 @@ def thread_count(work: float) -> int:
 
 def in_threads(work: float, threads: int, task: Callable[[int, np.ndarray], None]) -> None:
     """Run ``task(share, stop)`` for each share. It should return soon after ``stop[0]`` is set."""
-    if threads == 1 and work < MAY_BLOCK_CTRL_C:
+    if work < MAY_BLOCK_CTRL_C and threads == 1:
         task(0, _NEVER_SET)
-        return
-    # Python notices a signal only between calls, so the caller stays out of long work.
-    own = work < MAY_BLOCK_CTRL_C
-    stop, futures = np.zeros(1, np.bool_), []
-    try:
-        futures += [_pool().submit(task, share, stop) for share in range(own, threads)]
-        if own:
-            task(0, stop)
-        for future in futures:
-            future.result()
-    except BaseException:
-        stop[0] = True
-        wait(futures)
-        raise
+    elif work < MAY_BLOCK_CTRL_C and _run_on_team and _may_use_team():
+        _on_torchs_threads(threads, task)
+    else:  # Python notices a signal only between calls, so the caller stays out of the work
+        stop, futures = np.zeros(1, np.bool_), []
+        try:
+            futures += [_pool(os.getpid()).submit(task, share, stop) for share in range(threads)]
+            for future in futures:
+                future.result()
+        except BaseException:
+            stop[0] = True
+            wait(futures)
+            raise
+
+
+def _may_use_team() -> bool:
+    """Not after a fork, which leaves OpenMP waiting for threads that are gone."""
+    return os.getpid() == _FIRST_PROCESS and multiprocessing.parent_process() is None
+
+
+def _on_torchs_threads(threads: int, task: Callable[[int, np.ndarray], None]) -> None:
+    """They spin for milliseconds after each torch operation, and would crowd out any others."""
+    shares: list[Any] = [None] * torch.get_num_threads() + [*range(threads)]  # None ends a member
+    errors: list[BaseException] = []
+
+    def member(_: object) -> None:
+        try:
+            for share in iter(shares.pop, None):
+                task(share, _NEVER_SET)
+        except BaseException as error:  # ctypes would print it and go on
+            errors.append(error)
+
+    _run_on_team(_MEMBER(member), None, torch.get_num_threads(), 0)  # another size restarts them
+    if errors:
+        raise errors[0]
 
 
 @cache
-def _pool() -> ThreadPoolExecutor:
-    return ThreadPoolExecutor(MAX_THREADS, "w2v_torch")  # it starts threads only as needed
+def _pool(process: int) -> ThreadPoolExecutor:
+    """One for each process, because threads do not survive a fork. They start only as needed."""
+    return ThreadPoolExecutor(MAX_THREADS, "w2v_torch")
 
 
 class _CompileNotice(event.Listener):
@@ -100,5 +135,3 @@ class _CompileNotice(event.Listener):
 
 
 event.register("numba:compile", _CompileNotice())
-if hasattr(os, "register_at_fork"):  # threads do not survive a fork
-    os.register_at_fork(after_in_child=_pool.cache_clear)

@@ -146,7 +146,7 @@ def _walk(
     """The read-out, and on the host, how many steps the gradient must follow."""
     steps = walk_compiled.count_steps(symmetric, degree, targets, length, kind)
     if validation.is_readable(rowptr):
-        walk_compiled.check(rowptr, col, value, degree, echo, starts, targets)
+        walk_compiled.check(rowptr, col, value, symmetric, degree, echo, ptr, starts, targets)
         validation.pointers("ptr", ptr, len(rowptr) - 1)
     if value is None:
         matrix = normalized(rowptr, col, None, rowptr.diff().double(), symmetric)

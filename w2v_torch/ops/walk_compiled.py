@@ -9,6 +9,7 @@ from torch import Tensor
 from .._checks import check_choice, check_count
 from .._memory import check_memory
 from . import validation, walk_kernels, walk_plan
+from .edges import small_symmetric_pattern
 from .kernels import as_array, in_threads, thread_count
 from .lanes import LANES
 from .product import SparseMatrix
@@ -31,19 +32,13 @@ def count_steps(
     return length if targets is not None else (length + 1) // 2
 
 
-def check(
-    rowptr: Tensor,
-    col: Tensor,
-    value: Tensor | None,
-    degree: Tensor | None,
-    echo: Tensor | None,
-    starts: Tensor | None,
-    targets: Tensor | None,
-) -> tuple[np.ndarray, np.ndarray]:
-    """Require consistent arguments; returns the matrix's pattern."""
+def check(*arguments: Any) -> tuple[np.ndarray, np.ndarray]:
+    """Require consistent arguments of the operator; returns the matrix's pattern."""
+    rowptr, col, value, symmetric, degree, echo, _, starts, targets, *_ = arguments
     pattern = validation.pattern(rowptr, col)
-    size = len(pattern[0]) - 1
-    dtype = None if value is None else value.dtype
+    size, dtype = len(pattern[0]) - 1, None if value is None else value.dtype
+    if value is None and not symmetric:
+        raise ValueError("a matrix without values must be symmetric")
     if value is not None and (dtype not in validation.FLOATS or value.shape != col.shape):
         raise ValueError("value must hold one float32 or float64 for each entry")
     for name, per_node in (("degree", degree), ("echo", echo)):
@@ -57,89 +52,132 @@ def check(
 
 
 def forward(*arguments: Any) -> tuple[Tensor, Tensor]:
-    job = _Job(*arguments, skips_leaves=True)
-    out = np.zeros((job.rows, job.length), job.dtype if job.kind == POWERS else np.float64)
-    taken = [1] * job.threads
-
-    def task(share: int, stop: np.ndarray) -> None:
-        settings = job.kind, job.steps, share, job.threads, stop
-        taken[share] = walk_kernels.forward(*job.plan, *settings, job.trail(2), out)
-
-    job.check_memory(2, "use a subgraph")
-    in_threads(job.work, job.threads, task)
-    if len(job.leaves):
-        walk_plan.fill_leaves(job.plan[0], job.order, job.leaves, out)
-    # That one walk has mixed bounds its later values. It takes all of them, which proves a
-    # spectral gap, to bound the gradient too.
-    steps = max(*taken, 1) + bool(len(job.leaves)) if job.is_everywhere else job.steps
-    return torch.from_numpy(out), torch.from_numpy(np.array(min(steps, job.steps)))
+    job, _ = _checked_job(arguments, skips_leaves=True)
+    out, steps = job.forward()
+    return torch.from_numpy(out), torch.from_numpy(np.array(steps))
 
 
 def backward(grad: Tensor, taken: Tensor, *arguments: Any) -> tuple[Tensor, Tensor]:
-    job = _Job(*arguments, skips_leaves=False)
+    job, back_order = _checked_job(arguments, skips_leaves=False)
     check_count("steps", steps := int(taken), 1 if job.is_everywhere else job.steps, job.steps)
-    seeds = validation.numbers("grad", grad.double(), torch.float64, job.rows, job.length)
-    if job.is_everywhere and 2 * steps < job.length:  # later values equal the last one
-        seeds, later = seeds[:, : 2 * steps].copy(), seeds[:, 2 * steps :]
-        seeds[:, -1] += later.sum(1)
-    for_value = np.zeros((job.threads, len(job.matrix[1])))
-    for_degree = np.zeros((job.threads, len(job.order)))
+    seeds = validation.floats("grad", grad, job.rows, job.length).astype(np.float64)
+    for_value, for_log_degree = map(torch.from_numpy, job.backward(seeds, steps))
+    if back_order is not None:
+        for_value = torch.empty_like(for_value).scatter_(0, back_order, for_value)
+    degree = arguments[4]
+    return for_value, for_log_degree / degree if job.kind == CHEBYSHEV else for_log_degree
 
-    def task(share: int, stop: np.ndarray) -> None:
-        settings = job.kind, steps, share, job.threads, stop
-        trails = job.trail(steps + 1), job.trail(2)
-        sums = for_value[share], for_degree[share]
-        walk_kernels.backward(*job.plan, *settings, *trails, seeds, *sums)
 
-    job.check_memory(steps + 3, "lower walk_length, or work under torch.no_grad()")
-    in_threads(3 * job.work, job.threads, task)
-    found = walk_plan.restore(job.back[0], job.order, for_value, for_degree)
-    value_grad, degree_grad = (torch.from_numpy(a.astype(job.dtype, copy=False)) for a in found)
-    if job.back_order is not None:
-        value_grad = torch.empty_like(value_grad).scatter_(0, job.back_order, value_grad)
-    return value_grad, degree_grad / arguments[4] if job.kind == CHEBYSHEV else degree_grad
+def small_graph_returns(edge_index: Tensor, size: int, length: int) -> Tensor | None:
+    """Return probabilities straight from a small graph's edges; None for any other input.
+
+    On one molecule, passing tensors from operator to operator takes twice as long as the work.
+    """
+    if (pattern := small_symmetric_pattern(edge_index, size)) is None:
+        return None
+    matrix = *pattern, NO_VALUES
+    job = _Job(matrix, matrix, NO_VALUES, NO_VALUES, None, None, length, POWERS, True)
+    return torch.from_numpy(job.forward()[0])
+
+
+def _checked_job(arguments: Any, skips_leaves: bool) -> tuple["_Job", Tensor | None]:
+    """Also the order in which the transpose holds the entries, unless it is the matrix itself."""
+    rowptr, col, value, symmetric, degree, echo, _, starts, targets, length, kind = arguments
+    count_steps(symmetric, degree, targets, length, kind)
+    matrix = back = *check(*arguments), NO_VALUES if value is None else as_array(value)
+    back_order, nothing = None, matrix[2][:0]
+    if not symmetric:
+        turned, back_order = SparseMatrix(rowptr, col, value.detach()).transposed()
+        back = as_array(turned.rowptr), as_array(turned.col), as_array(turned.value)
+    job = _Job(
+        matrix,
+        back,
+        nothing if degree is None else as_array(degree),
+        nothing if echo is None or targets is None else as_array(echo),
+        None if starts is None else as_array(starts),
+        None if targets is None else as_array(targets),
+        length,
+        kind,
+        skips_leaves,
+    )
+    return job, back_order
 
 
 class _Job:
-    """One call's checked arguments, and the plan that the kernels follow."""
+    """One walk on checked arrays, and the plan that the kernels follow."""
 
-    def __init__(self, *arguments: Any, skips_leaves: bool) -> None:
-        rowptr, col, value, symmetric, degree, echo, _, starts, targets, length, kind = arguments
-        self.steps = count_steps(symmetric, degree, targets, length, kind)
-        pattern = check(rowptr, col, value, degree, echo, starts, targets)
-        self.matrix = self.back = (*pattern, NO_VALUES if value is None else as_array(value))
-        self.dtype, self.length, self.kind = self.matrix[2].dtype, length, kind
-        self.back_order = None
-        if not symmetric:
-            if value is None:
-                raise ValueError("a matrix without values must be symmetric")
-            back, self.back_order = SparseMatrix(rowptr, col, value.detach()).transposed()
-            self.back = as_array(back.rowptr), as_array(back.col), as_array(back.value)
-
-        size = len(pattern[0]) - 1
-        self.is_everywhere = starts is None and targets is None and kind == POWERS and echo is None
-        nodes = np.arange(size) if starts is None else as_array(starts)
-        self.rows, nothing = len(nodes), self.matrix[2][:0]
+    def __init__(
+        self,
+        matrix: Any,
+        back: Any,
+        degree: np.ndarray,
+        echo: np.ndarray,
+        starts: np.ndarray | None,
+        targets: np.ndarray | None,
+        length: int,
+        kind: int,
+        skips_leaves: bool,
+    ) -> None:
+        self.back, self.dtype, self.length, self.kind = back, matrix[2].dtype, length, kind
+        self.steps = (length + 1) // 2 if targets is None else length
+        self.is_everywhere = starts is None and targets is None and kind == POWERS
+        starts = np.arange(len(matrix[0]) - 1) if starts is None else starts
+        requests = starts, NO_NODES if targets is None else targets
         self.plan, self.order, self.leaves, self.largest, work = walk_plan.make(
-            self.matrix,
-            self.back,
-            symmetric,
-            nothing if degree is None else as_array(degree),
-            nothing if echo is None or targets is None else as_array(echo),
-            nodes,
-            NO_NODES if targets is None else as_array(targets),
-            skips_leaves and self.is_everywhere,
+            matrix, back, back is matrix, degree, echo, *requests, skips_leaves & self.is_everywhere
         )
-        self.work = work * self.steps
+        self.rows, self.work, self.reads_entries = len(starts), work * self.steps, len(requests[1])
         self.threads = min(thread_count(self.work), max(len(self.plan[-1]), 1))
 
-    def trail(self, steps: int) -> np.ndarray:
+    def forward(self) -> tuple[np.ndarray, int]:
+        """The read-out, and how many steps its gradient must follow."""
+        allocate = np.zeros if self.reads_entries else np.empty  # no walker reaches some entries
+        columns = self.length if self.kind == POWERS else 0
+        outs = (
+            allocate((self.rows, columns), self.dtype),
+            np.empty((self.rows, self.length - columns)),
+        )
+        out = outs[self.kind != POWERS]
+        taken = [1] * self.threads
+
+        def task(share: int, stop: np.ndarray) -> None:
+            settings = self.kind, self.steps, share, self.threads, stop
+            taken[share] = walk_kernels.forward(*self.plan, *settings, self._trail(2), *outs)
+
+        self._check_memory(2, "use a subgraph")
+        in_threads(self.work, self.threads, task)
+        if len(self.leaves):
+            walk_plan.fill_leaves(self.plan[0], self.order, self.leaves, out)
+        # That one walk has mixed bounds its later values. It takes all of them, which proves a
+        # spectral gap, to bound the gradient too. A leaf is one step behind its neighbour.
+        needed = max(*taken, 1) + bool(len(self.leaves))
+        return out, min(needed, self.steps) if self.is_everywhere else self.steps
+
+    def backward(self, seeds: np.ndarray, steps: int) -> tuple[np.ndarray, np.ndarray]:
+        """The gradients of the transpose's entries, and of the degrees' logarithms."""
+        if self.is_everywhere and 2 * steps < self.length:  # later values equal the last one
+            seeds[:, 2 * steps - 1] += seeds[:, 2 * steps :].sum(1)
+        for_value = np.zeros((self.threads, len(self.back[1])))
+        for_degree = np.zeros((self.threads, len(self.order)))
+
+        def task(share: int, stop: np.ndarray) -> None:
+            settings = self.kind, steps, share, self.threads, stop
+            trails = self._trail(steps + 1), self._trail(2)
+            sums = for_value[share], for_degree[share]
+            walk_kernels.backward(*self.plan, *settings, *trails, seeds, *sums)
+
+        self._check_memory(steps + 3, "lower walk_length, or work under torch.no_grad()")
+        in_threads(3 * self.work, self.threads, task)
+        entries, nodes = walk_plan.restore(self.back[0], self.order, for_value, for_degree)
+        return entries.astype(self.dtype), nodes.astype(self.dtype)
+
+    def _trail(self, steps: int) -> np.ndarray:
         """Zeros ``[steps, nodes, LANES]`` whose rows begin on a cache line."""
         count = steps * self.largest * LANES
         room = np.zeros(count + CACHE_LINE, self.dtype)
         skip = -walk_plan.address(room) % CACHE_LINE // room.itemsize
         return room[skip : skip + count].reshape(steps, self.largest, LANES)
 
-    def check_memory(self, steps: int, advice: str) -> None:
+    def _check_memory(self, steps: int, advice: str) -> None:
         size = self.threads * steps * self.largest * LANES * self.dtype.itemsize
         check_memory(size, "cpu", "the walkers", advice)

@@ -16,6 +16,7 @@ from .product import RUN, row_product
 POWERS, CHEBYSHEV, CHANGES = range(3)
 MIXED = 64  # a walk has mixed once it is this many rounding errors from stationary
 NOTICEABLE = 1 / 64  # a smaller share of the stationary mode can be subtracted from the products
+YES, NO = np.True_, np.False_  # numba would compile a function anew for each literal
 SMALLEST = 1e-30  # a shorter walker is rounding noise, and is not scaled up
 
 
@@ -35,8 +36,12 @@ def forward(
     stop: np.ndarray,
     trail: np.ndarray,
     out: np.ndarray,
+    wide_out: np.ndarray,
 ) -> int:
-    """Fill ``out`` for one thread's share of the items; returns the most steps that one took."""
+    """One thread's share of the items; returns the most steps that one took.
+
+    POWERS fills ``out``, in the walk's dtype, and the other kinds ``wide_out``, in float64.
+    """
     ptr, rows, targets = requests
     reach, notes, longest = _new_reach(trail, steps), _new_notes(trail, steps), 0
     products, entries = notes[0], out if len(targets) else out[:0]
@@ -44,7 +49,7 @@ def forward(
         begin, end, first, last = items[item, 0], items[item, 1], items[item, 2], items[item, 3]
         own = sources[begin:end]
         walker = matrix, back, mode, echo, own, first, last - first, kind
-        taken = _trajectory(walker, steps, False, trail, reach, notes, stop, requests, entries)
+        taken = _trajectory(walker, steps, NO, trail, reach, notes, stop, requests, entries)
         longest = max(longest, taken)
         for lane in range(0 if len(targets) else len(own)):
             for request in range(ptr[own[lane]], ptr[own[lane] + 1]):
@@ -53,6 +58,8 @@ def forward(
                     out[row, k] = products[k, lane]
                 for k in range(known, out.shape[1]):
                     out[row, k] = mode[own[lane]] ** 2
+                for k in range(wide_out.shape[1]):
+                    wide_out[row, k] = products[k, lane]
         _clear(trail, reach, taken)
         if stop[0]:
             break
@@ -92,7 +99,7 @@ def backward(
         begin, end, first, last = items[item, 0], items[item, 1], items[item, 2], items[item, 3]
         own = sources[begin:end]
         walker = matrix, back, mode, echo, own, first, last - first, kind
-        _trajectory(walker, steps, True, trail, reach, notes, stop, requests, nothing)
+        _trajectory(walker, steps, YES, trail, reach, notes, stop, requests, nothing)
         pulls[:] = 0
         for lane in range(0 if len(targets) else len(own)):
             for request in range(ptr[own[lane]], ptr[own[lane] + 1]):
@@ -110,7 +117,7 @@ def backward(
                     if targets[request] >= 0:
                         here[targets[request], lane] += seeds[rows[request], t - 1]
             if kind != POWERS and len(reached) == last - first and (kind == CHEBYSHEV or t > 1):
-                _remove_mode(here, reached, mode, first, overlap, 0)
+                _remove_mode(here, reached, mode, first, overlap, np.int64(0))
         if kind == CHEBYSHEV:  # the start is e - <u, e> u
             for lane in range(LANES):
                 factors[0, lane] = mode[own[lane]] if lane < len(own) else 0
@@ -164,7 +171,7 @@ def _trajectory(
                 reached = _reached(reach, t)
                 _remove_mode(previous, reached, mode, first, overlap, t - 1)
                 _remove_mode(current, reached, mode, first, overlap, t)
-                _step(walker, reached, (earlier, previous, current), np.bool_(False), notes, t)
+                _step(walker, reached, (earlier, previous, current), NO, notes, t)
             _unscale(products, overlap, kind, ratio, scale, t)
         elif len(mode) and not is_replay and _has_mixed(products, t, mode, sources):
             return t
@@ -263,13 +270,25 @@ def _next_row(matrix: Any, walker: Any, row: int, x: Any, earlier: Any, ratio: A
 @subroutine
 def _step(walker: Any, rows: Any, walkers: Any, moves: bool, notes: Any, t: int) -> None:
     """Note step ``t``'s products and overlap, in its own units; with ``moves``, take it first."""
-    matrix, _, mode, _, _, first, _, kind = walker
+    matrix, _, mode, echo, _, first, _, kind = walker
     earlier, previous, current = walkers
     products, ratio, _, overlap = notes
-    products[2 * t - 2 : 2 * t], overlap[t] = 0, 0
+    nothing = zeros(products, LANES)
+    store(products, 2 * t - 2, 0, nothing)
+    store(products, 2 * t - 1, 0, nothing)
+    store(overlap, t, 0, nothing)
     for begin in range(0, len(rows), RUN):
         mixed = square = along = zeros(current, LANES)
-        for k in range(np.uint64(begin), np.uint64(min(begin + RUN, len(rows)))):
+        run = range(np.uint64(begin), np.uint64(min(begin + RUN, len(rows))))
+        if moves and kind == POWERS and not len(echo):  # the commonest case fits the registers
+            for k in run:
+                x = row_product(matrix, first + rows[k], previous, 0, LANES)
+                store(current, rows[k], 0, x)
+                mixed, square = mixed + x * load(previous, rows[k], 0, LANES), square + x * x
+            _add_to(products, 2 * t - 2, mixed)
+            _add_to(products, 2 * t - 1, square)
+            continue
+        for k in run:
             row = rows[k]
             if moves:
                 x = _next_row(matrix, walker, row, previous, earlier, ratio, t - 1)

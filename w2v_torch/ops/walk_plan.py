@@ -161,8 +161,8 @@ def fill_leaves(matrix: Any, order: np.ndarray, leaves: np.ndarray, out: np.ndar
     for k in range(len(leaves)):
         leaf, neighbour = np.uint64(order[leaves[k, 0]]), np.uint64(leaves[k, 1])
         there_and_back = matrix[2][matrix[0][leaves[k, 0]]] ** 2
-        if out.shape[1] > 1:
-            out[leaf, 1] = there_and_back
+        for step in range(min(out.shape[1], 2)):
+            out[leaf, step] = step * there_and_back
         for step in range(out.shape[1] - 2):
             out[leaf, step + 2] = there_and_back * out[neighbour, step]
 

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from . import validation
-from .kernels import in_threads, inlined, kernel, thread_count
+from .kernels import in_threads, inlined, kernel, scrambled, thread_count
 from .product import SparseMatrix
 
 GROUP = 8  # walkers that step in turn, so that their cache misses overlap; one bit of a mark each
@@ -64,11 +64,9 @@ def _running_sums(rowptr: np.ndarray, weight: np.ndarray) -> np.ndarray:
 
 @inlined
 def _uniform(seeds: np.ndarray, k: int) -> float:
-    """SplitMix64 (Steele, Lea and Flood 2014), in ``[0, 1)``."""
-    bits = seeds[k] = seeds[k] + np.uint64(0x9E3779B97F4A7C15)
-    bits = (bits ^ (bits >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
-    bits = (bits ^ (bits >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
-    return np.int64((bits ^ (bits >> np.uint64(31))) >> np.uint64(11)) * 2.0**-53
+    """SplitMix64, as the 53 bits of a float in ``[0, 1)``."""
+    seeds[k] += np.uint64(0x9E3779B97F4A7C15)
+    return np.int64(scrambled(seeds[k]) >> np.uint64(11)) * 2.0**-53
 
 
 @kernel
