@@ -183,8 +183,15 @@ def row_product(matrix: Any, row: int, x: Any, column: int, lanes: int) -> Any:
 
 @kernel
 def _multiply_rows(matrix: Any, x: np.ndarray, out: np.ndarray, begin: int, end: int) -> None:
+    rowptr, col, value = matrix
     whole = x.shape[1] // LANES * LANES
     for row in range(begin, end):
+        if x.shape[1] == 1:
+            result = 0.0
+            for entry in range(np.uint64(rowptr[row]), np.uint64(rowptr[row + 1])):
+                result += np.float64(value[entry]) * x[np.uint64(col[entry]), 0]
+            out[row, 0] = result
+            continue
         for column in range(0, whole, LANES):
             store(out, row, column, row_product(matrix, row, x, column, LANES))
         for column in range(whole, x.shape[1], FEW_LANES):

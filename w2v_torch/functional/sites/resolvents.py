@@ -29,8 +29,11 @@ class ChebyshevSeries:
         twice = normalized._replace(value=2 * normalized.value)
         uniform = 1 / graph.sizes[graph.batch, None].double()
         walk = steps_from(twice, uniform / root, CHEBYSHEV, graph.safe_degree, graph.components)
-        visits = torch.cat([x[nodes] for x in islice(walk, count)], 1) * root[nodes]
-        self.moments = torch.stack([chebyshev_moments(graph, nodes, count), visits])
+        # One allocation: small results kept between the steps' large ones fragment the heap.
+        visits = root.new_empty(len(nodes), count)
+        for order, x in enumerate(islice(walk, count)):
+            visits[:, order] = x[nodes, 0]
+        self.moments = torch.stack([chebyshev_moments(graph, nodes, count), visits * root[nodes]])
         limit = graph.stationary[nodes].double()
         self.limits = torch.stack([limit / graph.reach[nodes], limit])
 
