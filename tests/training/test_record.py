@@ -97,6 +97,13 @@ def test_an_endless_stream_is_read_as_far_as_the_trainer_reads_it(tmp_path):
     assert len(model.record.graphs) == 8
 
 
+def test_a_split_may_be_given_as_ranges():
+    split = GraphDataModule(GRAPHS, split={"test": {"start": 37, "stop": 40}}).split
+    assert (len(split.train), split.test.tolist()) == (37, [37, 38, 39])
+    with pytest.raises(ValueError, match="a range is like"):
+        GraphDataModule(GRAPHS, split={"test": {"start": 37}})
+
+
 def test_the_split_follows_the_graphs(tmp_path):
     split = {"test": [3, 4, 5], "valid": [0, 9]}
     model = fitted(forest(), GraphDataModule(GRAPHS[:30], split=split), tmp_path)
@@ -122,8 +129,24 @@ def test_a_collection_is_known_with_other_features_and_node_numbers(tmp_path):
     for graph in changed:
         graph.edge_index = graph.num_nodes - 1 - graph.edge_index
         graph.x = torch.ones(graph.num_nodes, 1)
-    for graphs in (changed, changed[::-1]):
+    for graphs in (changed, changed[::-1], changed[:9]):
         assert scored(model, GraphDataModule(graphs), tmp_path) == [3, 4, 5]
+
+
+def test_a_new_graph_may_have_the_shape_of_an_old_one(tmp_path):
+    model = fitted(forest(), DataLoader(GRAPHS[:20], 20), tmp_path)
+    twin = GRAPHS[0].clone().update({"edge_weight": torch.rand(GRAPHS[0].num_edges)})
+    others = [g.clone().update({"edge_weight": torch.ones(g.num_edges)}) for g in GRAPHS[20:23]]
+    assert scored(model, GraphDataModule([twin, *others]), tmp_path) == [0, 20, 21, 22]
+
+
+def test_graphs_that_differ_only_in_networkxs_weights_are_told_apart(tmp_path):
+    graphs = [
+        GRAPHS[0].clone().update({"weight": torch.rand(GRAPHS[0].num_edges), "number": g.number})
+        for g in GRAPHS[:6]
+    ]
+    model = fitted(forest(), DataLoader(graphs[:4], 4), tmp_path)
+    assert scored(model, GraphDataModule(graphs), tmp_path) == [4, 5]
 
 
 def test_pygs_copy_of_a_collection_is_the_same_under_a_random_transform(tmp_path):
@@ -142,6 +165,19 @@ def test_other_graphs_with_the_same_degrees_are_new(tmp_path):
     ]
     model = fitted(forest(), GraphDataModule(graphs[:10]), tmp_path)
     assert scored(model, GraphDataModule(graphs[10:]), tmp_path) == list(range(10, 20))
+
+
+def test_regular_graphs_keep_their_split_with_new_features_or_when_it_is_given_again(tmp_path):
+    graphs = [
+        as_data(nx.random_regular_graph(3, 12, k)).update({"y": g.y, "number": g.number})
+        for k, g in enumerate(GRAPHS[:10])
+    ]
+    split = {"test": [3, 4]}
+    model = fitted(forest(), GraphDataModule(graphs, split=split), tmp_path)
+    featured = [graph.clone().update({"x": torch.ones(12, 1)}) for graph in graphs]
+    assert scored(model, GraphDataModule(featured[:6]), tmp_path) == [3, 4]
+    renumbered = [graph.clone().update({"edge_index": 11 - graph.edge_index}) for graph in graphs]
+    assert scored(model, GraphDataModule(renumbered, split=split), tmp_path) == [3, 4]
 
 
 def test_a_resumed_run_keeps_its_split_and_a_new_split_hides_old_training_graphs(tmp_path):
@@ -192,12 +228,12 @@ def test_classes_are_matched_by_name_through_plain_loaders(tmp_path):
         run.test(model, loader("c", ["wheel"], [9]))
 
 
-@pytest.mark.parametrize("unit", [100, 0.01])
+@pytest.mark.parametrize("unit", [100, 0.01, 1e-20])
 def test_a_regressor_learns_the_tables_values(tmp_path, unit):
     sizes = [5, 20] * 8
     graphs = read_folder(tmp_path / "a", map(nx.star_graph, sizes), [unit * n for n in sizes])
     model = fitted(forest(GraphRegressor), DataLoader(graphs, 4), tmp_path)
-    assert model(graphs[:2]).flatten().tolist() == pytest.approx([5 * unit, 20 * unit])
+    assert model(graphs[:2]).flatten().tolist() == pytest.approx([5 * unit, 20 * unit], 1e-6, 0)
     assert model.target_names == ["kind"]
     with pytest.raises(ValueError, match="must be numbers"):
         words = read_folder(tmp_path / "b", [nx.star_graph(5)], ["small"])

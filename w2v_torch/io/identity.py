@@ -13,12 +13,15 @@ from ..generators import GeneratedGraphs
 from ..graph import as_graph
 from .collection import class_names
 
+CONTENT, EDGES, SHAPE = range(3)
+SHAPE_ROUNDS = 3
+
 
 def identify(graphs: Any, indices: Iterable[int] | None = None) -> list[str]:
-    """A key ``"content:shape:label"`` for each of ``graphs``, or for those at ``indices``.
+    """A key ``"content:edges:shape:label"`` for each of ``graphs``, or for those at ``indices``.
 
-    The content is a hash of edges, weights and features. The shape is a hash of degrees, which
-    outlasts new features and new node numbers, but which different graphs may share.
+    Each part is a hash. The content covers edges, weights and features. The edges alone outlast
+    new features. The shape outlasts new node numbers too, but different graphs may share it.
     """
     indices = range(len(graphs)) if indices is None else indices
     if type(graphs) is Subset:
@@ -28,21 +31,17 @@ def identify(graphs: Any, indices: Iterable[int] | None = None) -> list[str]:
     numbers = map(int, map(graphs.indices().__getitem__, indices))
     if isinstance(graphs, GeneratedGraphs):  # each family's first graph stands for its recipe
         recipes = [_key(graphs.get(k)) for k in range(len(graphs.families))]
-        return [f"{_digest(recipes[k % len(recipes)], k)}::" for k in numbers]
+        return [f"{_digest(recipes[k % len(recipes)], k)}:::" for k in numbers]
     return [_key(graphs.get(k)) for k in numbers]  # before a transform, which may be random
 
 
-def content_of(key: str) -> str:
-    return key.split(":")[0]
-
-
-def shape_of(key: str) -> str:
-    return key.split(":")[1]
+def hashes(keys: Iterable[str], level: int = CONTENT) -> list[str]:
+    return [key.split(":")[level] for key in keys]
 
 
 def _key(graph: Data) -> str:
     """Blind to the order of edges, and of nodes that have names."""
-    index, weight = graph.edge_index, graph.edge_weight
+    index, weight = graph.edge_index, graph.get("edge_weight", graph.get("weight"))
     if index is None:
         converted = as_graph(graph, directed=True)
         index, weight = torch.stack([converted.row, converted.col]), converted.weight
@@ -54,16 +53,26 @@ def _key(graph: Data) -> str:
     order = edges.argsort()
     tables = [_used(graph.x), _used(graph.edge_attr, order), _used(weight, order)]
     content = _digest(graph.num_nodes, edges[order], *tables)
-    return f"{content}:{_shape(source, target)}:{_label(graph)}"
+    return f"{content}:{_digest(edges[order])}:{_shape(source, target)}:{_label(graph)}"
 
 
 def _shape(source: np.ndarray, target: np.ndarray) -> str:
-    """The pairs of degrees at the ends of the edges, without arrows, loops or repeats."""
+    """Weisfeiler-Lehman colours, without arrows, loops, repeats or isolated nodes."""
     size = max(source.max(initial=0), target.max(initial=0)) + 1
     pairs = np.minimum(source, target) * size + np.maximum(source, target)
     ends = np.stack(np.divmod(np.unique(pairs[source != target]), size))
-    degrees = np.bincount(ends.ravel())[ends]
-    return _digest(np.sort(degrees.min(0) * (ends.size + 1) + degrees.max(0)))
+    degrees = np.bincount(ends.ravel())
+    colours = degrees.astype(np.uint64)
+    for _ in range(SHAPE_ROUNDS):
+        sent = _scramble(colours)
+        np.add.at(colours, ends.ravel(), sent[ends[::-1].ravel()])
+    return _digest(np.sort(colours[degrees > 0]))
+
+
+def _scramble(values: np.ndarray) -> np.ndarray:
+    """A step of the SplitMix64 hash, so that different sets of colours have different sums."""
+    values = values * np.uint64(0xBF58476D1CE4E5B9)
+    return values ^ (values >> np.uint64(27))
 
 
 def _used(table: Any, order: np.ndarray | None = None) -> np.ndarray | None:

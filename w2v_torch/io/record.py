@@ -9,10 +9,10 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from .identity import content_of, shape_of
+from .identity import CONTENT, EDGES, SHAPE, hashes
 
 UNUSED = "unused"
-TELLING_SHAPES = 20  # two collections of regular graphs may well share a few
+TELLING_HASHES = 20  # two collections of regular graphs may well share a few shapes
 
 
 @dataclass(frozen=True)
@@ -61,7 +61,7 @@ class DataRecord:
         place = np.arange(len(keys))
         if self.graphs and sorted(keys) == sorted(self.graphs):
             place[np.argsort(self.graphs, kind="stable")] = np.argsort(keys, kind="stable")
-        elif not (self._has_same_shapes(keys) and _shapes(keys) == _shapes(self.graphs)):
+        elif not any(self._is_same_list(keys, level) for level in (CONTENT, EDGES, SHAPE)):
             return None
         return {part: place[indices] for part, indices in self.split.items()}
 
@@ -70,30 +70,47 @@ class DataRecord:
         if (split := self.split_of(keys)) is not None:
             found = [{part} for part in _parts(split, len(keys))]
         else:
-            by_shape = self._has_same_shapes(keys)
-            known, field_of = defaultdict(set), shape_of if by_shape else content_of
-            for key, part in zip(self.graphs, _parts(self.split, len(self.graphs)), strict=True):
-                known[field_of(key)].add(part)
-            found = [known[field_of(key)] for key in keys]
-            if by_shape:  # graphs that share a shape may differ, so one cannot stand for another
-                found = [{"train"} if "train" in parts else parts for parts in found]
+            found = self._look_up(keys, CONTENT)
+            for level in (EDGES, SHAPE):
+                unknown = [k for k, parts in enumerate(found) if not parts]
+                others = [keys[k] for k in unknown]
+                if self._are_changed_copies(others, level):
+                    # Graphs that share such a hash may differ, so none stands for another.
+                    for k, parts in zip(unknown, self._look_up(others, level), strict=True):
+                        found[k] = {"train"} if "train" in parts else parts
         earlier = set(self.earlier)
-        pairs = zip(keys, found, strict=True)
-        return [{"train"} if content_of(key) in earlier else parts for key, parts in pairs]
-
-    def _has_same_shapes(self, keys: list[str]) -> bool:
-        """Whether this is the collection again, with other features, labels or node numbers."""
-        shapes = _shapes(self.graphs)
-        is_telling = len(set(shapes)) > min(len(shapes) / 2, TELLING_SHAPES)
-        return is_telling and len(shapes) > 1 and sorted(shapes) == sorted(_shapes(keys))
+        pairs = zip(hashes(keys), found, strict=True)
+        return [{"train"} if content in earlier else parts for content, parts in pairs]
 
     def trained_on(self) -> set[str]:
         """The contents of all the graphs that any fit trained on."""
-        return {*self.earlier, *(content_of(self.graphs[k]) for k in self.split.get("train", []))}
+        return {*self.earlier, *hashes(self.graphs[k] for k in self.split.get("train", []))}
+
+    def _look_up(self, keys: list[str], level: int) -> list[set[str]]:
+        known, parts = defaultdict(set), _parts(self.split, len(self.graphs))
+        for own, part in zip(hashes(self.graphs, level), parts, strict=True):
+            known[own].add(part)
+        return [known[other] for other in hashes(keys, level)]
+
+    def _is_same_list(self, keys: list[str], level: int) -> bool:
+        own = hashes(self.graphs, level)
+        return own == hashes(keys, level) and _is_telling(own)
+
+    def _are_changed_copies(self, keys: list[str], level: int) -> bool:
+        """Whether ``keys`` and the collection share too many hashes for chance.
+
+        A few are no sign: new molecules often have the skeleton of an old one.
+        """
+        own, others = hashes(self.graphs, level), hashes(keys, level)
+        if sorted(own) == sorted(others):
+            return _is_telling(own)
+        known = set(own)
+        are_mostly_known = sum(other in known for other in others) > len(others) / 2
+        return len(known) > max(len(own) / 2, 1) and (are_mostly_known or known.issubset(others))
 
 
-def _shapes(keys: list[str]) -> list[str]:
-    return [shape_of(key) for key in keys]
+def _is_telling(own: list[str]) -> bool:
+    return len(set(own)) > max(min(len(own) / 2, TELLING_HASHES), 1)
 
 
 def _parts(split: dict[str, Any], count: int) -> list[str]:

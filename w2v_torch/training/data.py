@@ -17,7 +17,7 @@ from .._checks import check_count
 from ..generators import GeneratedGraphs
 from ..io.collection import ANNOTATIONS, read_info
 from ..io.folds import Fold
-from ..io.identity import content_of, identify
+from ..io.identity import hashes, identify
 from ..io.labels import attach_labels
 from ..io.read import input_files, locate, read_collection, read_options, table_among
 from ..io.record import DataRecord
@@ -61,6 +61,7 @@ class GraphDataModule(lightning.LightningDataModule):
         val_fraction, test_fraction: The shares of a seeded split, stratified if ``y`` is a class;
             0.1 each by default.
         split: Lists of indices instead, under ``"train"``, ``"validation"`` and ``"test"``.
+            A config gives a range as ``{start: 0, stop: 100}``.
         folds, fold: Or this entry of a fold file.
         labels: A table of classes or targets for graph files.
         weight, columns, header, delimiter, comments, encoding: See :func:`~w2v_torch.read_graphs`.
@@ -100,7 +101,7 @@ class GraphDataModule(lightning.LightningDataModule):
         self.split_given = _given(
             val_fraction=_plain(val_fraction),
             test_fraction=_plain(test_fraction),
-            split=split and {part: _plain(indices) for part, indices in split.items()},
+            split=split and {part: _indices(indices) for part, indices in split.items()},
             folds=folds and os.path.abspath(folds),
             fold=_plain(fold),
             seed=_plain(seed),
@@ -225,8 +226,7 @@ class GraphDataModule(lightning.LightningDataModule):
         if self._table:
             attach_labels(self._graphs, Path(self._table), encoding)
             return
-        known = {content_of(key) for key in record.graphs}
-        if record.labels and known.issuperset(map(content_of, identify(self._graphs))):
+        if record.labels and set(hashes(record.graphs)).issuperset(hashes(identify(self._graphs))):
             advice = "give the label table as labels (--labels)"
             if not os.path.isfile(record.labels):
                 raise ValueError(
@@ -266,7 +266,9 @@ class GraphDataModule(lightning.LightningDataModule):
                 )
             return getattr(self.split, part)
         keys = self._identify()
-        if self._is_split_as_trained and self._stored_split() is None:
+        # Index lists that were given again still fit a collection of the same length.
+        is_listed = {"split", "folds"} & self.split_given.keys() and len(keys) == len(record.graphs)
+        if self._is_split_as_trained and not is_listed and self._stored_split() is None:
             candidates = np.arange(len(keys))
         else:
             candidates = getattr(self.split, part)
@@ -305,6 +307,14 @@ class Part(Dataset):
 
 def _given(**settings: Any) -> dict[str, Any]:
     return {name: value for name, value in settings.items() if value is not None}
+
+
+def _indices(part: Any) -> Any:
+    if not isinstance(part, dict):
+        return _plain(part)
+    if part.keys() != {"start", "stop"} or any(type(end) is not int for end in part.values()):
+        raise ValueError(f"split: a range is like {{start: 0, stop: 100}}, got {part}")
+    return list(range(part["start"], part["stop"]))
 
 
 def _plain(value: Any) -> Any:

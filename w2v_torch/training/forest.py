@@ -31,7 +31,11 @@ class Forest(nn.Module):
     def fit(self, x: Tensor, y: Tensor, seed: int) -> None:
         kind = RandomForestClassifier if self.classify else RandomForestRegressor
         forest = kind(self.trees, max_features="sqrt", random_state=seed, n_jobs=-1)
-        forest.fit(x.float().cpu().numpy(), y.squeeze(-1).cpu().numpy())
+        targets, unit = y.squeeze(-1).cpu().numpy(), 1.0
+        if not self.classify:  # scikit-learn's splits would depend on the targets' units
+            targets = targets.astype(float)
+            unit = np.ldexp(1.0, np.frexp(targets.std(0))[1])  # a power of two rounds nothing
+        forest.fit(x.float().cpu().numpy(), targets if self.classify else targets / unit)
         trees = [estimator.tree_ for estimator in forest.estimators_]
         sizes = [tree.node_count for tree in trees]
         roots = np.cumsum([0, *sizes[:-1]])
@@ -52,7 +56,7 @@ class Forest(nn.Module):
             "threshold": np.where(
                 rounded > joined("threshold"), np.nextafter(rounded, -np.inf), rounded
             ),
-            "value": value,
+            "value": value * unit,
         }
         for name, table in tables.items():
             setattr(self, name, torch.from_numpy(table).to(getattr(self, name)))
