@@ -240,6 +240,7 @@ def test_unexplained_fields_name_their_flag(read, template, opening, message, op
         ("a,b\nb,c\nTotal,2\n", "line 3 .*footer"),
         ("from to\nid id\n" + RING, "line 2 .*--header"),
         (RING + "Part two\n" + RING, "line 6 .*only word"),
+        (RING + "3 NA\n4 NA\n", "line 6 .*lacks a node's number"),
         (RING + "(5 rows)\n", "line 6 .*footer"),
         ("a,b\nb,Room # 5\n", "line 2: .*--comments"),
         ("#tag b\nb c\nc d\n", "line 1: .*--comments"),

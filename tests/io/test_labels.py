@@ -1,5 +1,7 @@
+import networkx as nx
 import pytest
 
+from tests.files import write_folder
 from w2v_torch import read_graphs
 
 
@@ -64,3 +66,28 @@ def test_files_may_be_named_after_their_nodes(tmp_path):
     for name in "abc":
         (tmp_path / f"{name}.txt").write_text("a b\nb c\nc a\n")
     assert len(read_graphs(tmp_path)) == 3
+
+
+def test_row_numbers_are_not_taken_for_the_names_of_numbered_graphs(tmp_path):
+    folder, table = write_folder(tmp_path / "D", []), tmp_path / "labels.csv"
+    for k in range(3):
+        (folder / f"{k}.txt").write_text("7 8\n8 9\n")
+    table.write_text(",file,label\n0,2.txt,c\n1,0.txt,a\n2,1.txt,b\n")
+    assert [graph.label for graph in read_graphs(folder, labels=table)] == ["a", "b", "c"]
+    table.write_text("label,id\n0,1\n1,2\n2,0\n")
+    assert [graph.label for graph in read_graphs(folder, labels=table)] == ["2", "0", "1"]
+    table.write_text("row,file,label\n0,2,c\n1,0,a\n2,1,b\n")
+    with pytest.raises(ValueError, match="columns 1 and 2 may each name"):
+        read_graphs(folder, labels=table)
+
+
+def test_files_of_one_name_are_told_apart_by_their_folders(tmp_path):
+    for name in ("a.1", "b"):
+        write_folder(tmp_path / name, [nx.path_graph(3)])
+    files, table = sorted(tmp_path.glob("*/*")), tmp_path / "labels.csv"
+    table.write_text("b/g00.txt,y\na.1/g00,x\n")
+    graphs = read_graphs(files, labels=table)
+    assert [(g.name, g.label) for g in graphs] == [("a.1/g00.txt", "x"), ("b/g00.txt", "y")]
+    table.write_text("g00.txt,y\n")
+    with pytest.raises(ValueError, match="no class for"):
+        read_graphs(files, labels=table)

@@ -138,7 +138,8 @@ def column_name(column: int, header: Row | None) -> str:
 
 
 def _filled(table: Table) -> list[int]:
-    return sorted({k for row in table.rows for k, cell in enumerate(row) if cell})
+    rows = table.rows
+    return [k for k in range(max(map(len, rows))) if any(any(row[k : k + 1]) for row in rows)]
 
 
 def _column(flag: str, wanted: str | int, table: Table, header: Row | None) -> int:

@@ -5,8 +5,6 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-import pandas as pd
-
 from .numerals import is_number
 from .parsed import ReadOptions
 
@@ -32,12 +30,6 @@ class Table:
     def quote(self, position: int) -> str:
         """A row as a message shows it."""
         return f"line {self.lines[position]} ({self.delimiter.join(self.rows[position])[:60]!r})"
-
-
-def read_cells(text: str, options: ReadOptions) -> pd.DataFrame:
-    """The cells of :func:`read_table`, padded to one width and indexed by line number."""
-    table = read_table(text, options)
-    return pd.DataFrame(table.rows, table.lines, dtype=object).fillna("").astype(str)
 
 
 def read_table(text: str, options: ReadOptions) -> Table:

@@ -1,5 +1,6 @@
 """From graph files to PyG ``Data``."""
 
+import os
 from pathlib import Path
 
 import numpy as np
@@ -19,7 +20,7 @@ def read_files(paths: list[Path], options: ReadOptions) -> GraphList:
     graphs, names = [], []
     notes: dict[str, None] = {}
     stored = zeros = 0
-    for path in paths:
+    for path, name in zip(paths, _names(paths), strict=True):
         if not path.is_file():
             raise FileNotFoundError(f"there is no file {path}")
         try:
@@ -28,7 +29,7 @@ def read_files(paths: list[Path], options: ReadOptions) -> GraphList:
         except ValueError as error:
             raise ValueError(f"{path}: {error}") from None
         for position, parsed in enumerate(found):
-            names.append(path.name if len(found) == 1 else f"{path.name}:{position}")
+            names.append(name if len(found) == 1 else f"{name}:{position}")
             _, weight = _links(parsed, options.directed)
             stored += len(weight)
             zeros += int((weight == 0).sum())
@@ -36,6 +37,15 @@ def read_files(paths: list[Path], options: ReadOptions) -> GraphList:
     _align_weights(graphs)
     counts = _count(graphs, stored, zeros, options.directed)
     return GraphList(graphs, names, "; ".join([counts, *notes]))
+
+
+def _names(paths: list[Path]) -> list[str]:
+    """File names, or where these repeat, the paths from the folder that holds them all."""
+    whole = [Path(os.path.abspath(path)) for path in paths]
+    if len({path.name for path in whole}) == len(set(whole)):
+        return [path.name for path in whole]
+    top = os.path.commonpath(whole)
+    return [path.relative_to(top).as_posix() for path in whole]
 
 
 def _links(parsed: Parsed, mirror: bool) -> tuple[np.ndarray, np.ndarray]:

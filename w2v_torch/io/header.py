@@ -3,7 +3,7 @@
 import re
 
 from .delimited import SAMPLE_LINES, Row, Table
-from .numerals import are_counts, are_numbers, is_number
+from .numerals import MISSING, are_counts, are_numbers, is_number
 
 SOURCE = r"(source|src|from|origin|sender)(node|vertex)?(id|name)?"
 TARGET = r"(target|tgt|dst|dest|destination|to|receiver|recipient)(node|vertex)?(id|name)?"
@@ -73,7 +73,7 @@ def check_first_edge(table: Table, pairs: list[str]) -> None:
 
 
 def check_no_remarks(table: Table, pairs: list[str], has_header: bool, wanted: bool | None) -> None:
-    """Refuse a row of totals, or the only row with words among numbers or numbers among words."""
+    """Refuse totals, missing nodes, or the only row of words among numbers or the reverse."""
     last = len(table.rows) - 1
     odd = None
     is_total = named(TOTAL, (pairs[-2],)) and any(map(is_number, table.rows[last]))
@@ -83,7 +83,13 @@ def check_no_remarks(table: Table, pairs: list[str], has_header: bool, wanted: b
         words = {name for name in set(pairs) if not is_number(name)}
         if 1 <= len(words) <= 2:
             with_words = {k // 2 for k, name in enumerate(pairs) if name in words}
-            odd = min(with_words) if len(with_words) == 1 else None
+            if len(with_words) == 1:
+                odd = min(with_words)
+            elif all(word.lower() in MISSING for word in words):
+                raise ValueError(
+                    f"{table.quote(min(with_words))} lacks a node's number; delete such rows, "
+                    "or rename the node if it is one"
+                )
         elif not words.issuperset(pairs[-2:]) and words.issuperset(pairs[:-2]):
             odd = last if set(pairs[-2:]).isdisjoint(pairs[:-2]) else None
     if odd == last and wanted is not False:

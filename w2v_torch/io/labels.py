@@ -1,6 +1,7 @@
 """Label tables: one row per graph, with its file name and its class or target."""
 
 import math
+import re
 import unicodedata
 import warnings
 from collections.abc import Sequence
@@ -10,14 +11,14 @@ import pandas as pd
 import torch
 
 from .collection import GraphList, sort_classes
-from .delimited import read_cells
-from .numerals import are_counts, is_number, to_number
+from .delimited import read_table
+from .header import MAX_TITLE_ROWS
+from .numerals import MISSING, are_counts, is_number, to_number
 from .parsed import ReadOptions
 from .text import read_text
 
 HEADINGS = ("class", "label", "target")
 GROUPED = r"[-+]?[1-9]\d{0,2}[.,]\d{3}"
-MISSING = ("na", "n/a", "#n/a", "nan", "null", "none", "?", "-")
 
 
 def attach_labels(graphs: GraphList, path: Path, encoding: str) -> None:
@@ -26,7 +27,9 @@ def attach_labels(graphs: GraphList, path: Path, encoding: str) -> None:
     A name may lack its extension. Rows for other graphs are passed over.
     """
     try:
-        cells = read_cells(read_text(path, encoding), ReadOptions(comments=""))
+        table = read_table(read_text(path, encoding), ReadOptions(comments=""))
+        columns = map(table.column, range(max(map(len, table.rows))))
+        cells = pd.DataFrame(dict(enumerate(columns)), table.lines)
         labels, heading = _look_up(cells, graphs.names)
         numbers = _numbers(labels)
     except ValueError as error:
@@ -52,13 +55,13 @@ def attach_labels(graphs: GraphList, path: Path, encoding: str) -> None:
 
 def _look_up(cells: pd.DataFrame, names: Sequence[str | int]) -> tuple[pd.Series, str]:
     """Each graph's label, indexed by line, and the heading above them if they are numbers."""
-    spellings = [[str(name), Path(str(name)).stem, str(name).split(".")[0]] for name in names]
+    spellings = [_spellings(str(name)) for name in names]
     known = cells.isin({spelling for options in spellings for spelling in options})
-    key = known.apply(lambda mask: cells.loc[mask, mask.name].nunique()).idxmax()
+    key = _name_column(cells, known)
     rows = cells[known[key]] if known[key].any() else cells
     others = [k for k in rows if k != key and (rows[k] != "").any()]
     if len(others) > 1:
-        others = [k for k in others if cells[k].head(10).str.lower().isin(HEADINGS).any()]
+        others = [k for k in others if _holds_labels(cells[k])]
     if len(others) != 1:
         raise ValueError(
             "it must have a column of graph names, and one headed 'class', 'label' or 'target'"
@@ -75,6 +78,30 @@ def _look_up(cells: pd.DataFrame, names: Sequence[str | int]) -> tuple[pd.Series
     above = column[column.index < rows.index[0]]
     words = [cell for cell in above if cell and not is_number(cell) and cell not in MISSING]
     return column.loc[lines], words[-1] if words else "0"
+
+
+def _spellings(name: str) -> list[str]:
+    """With all its extensions, without the last, and without any."""
+    return [name, re.sub(r"\.[^./]*$", "", name), re.sub(r"\.[^/]*$", "", name)]
+
+
+def _name_column(cells: pd.DataFrame, known: pd.DataFrame) -> int:
+    """The column that names most graphs. Where graphs are numbered, so may a row number."""
+    found = {k: cells.loc[known[k], k] for k in cells if not _holds_labels(cells[k])}
+    most = max((column.nunique() for column in found.values()), default=0)
+    best = [k for k, column in found.items() if column.nunique() == most] or [0]
+    if len(best) == 1 or most == 0 or cells.shape[1] == 2:
+        return best[0]
+    best = [k for k in best if cells[k].iloc[0]] or best  # pandas' row numbers have no heading
+    readings = {tuple((line, _spellings(n)[-1]) for line, n in found[k].items()) for k in best}
+    if len(readings) > 1:
+        columns = " and ".join(str(k + 1) for k in best)
+        raise ValueError(f"columns {columns} may each name the graphs; keep only one of them")
+    return best[0]
+
+
+def _holds_labels(column: pd.Series) -> bool:
+    return bool(column.head(MAX_TITLE_ROWS).str.lower().isin(HEADINGS).any())
 
 
 def _numbers(labels: pd.Series) -> list[float] | None:

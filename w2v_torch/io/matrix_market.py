@@ -82,14 +82,15 @@ def _words(
     body: str, indices: int, values: int, entries: int, ignore_rest: bool
 ) -> list[list[str]]:
     """The entries' fields, by column."""
-    fields = [r"[0-9]{1,18}"] * indices + [r"\S+" if indices else NUMBER.pattern] * values
+    fields = [r"[0-9]{1,18}+"] * indices + [r"\S++" if indices else NUMBER.pattern] * values
     entry = r"[ \t]*" + r"[ \t]+".join(fields)
     if ignore_rest and indices:
         body = re.sub(rf"^({entry})[ \t]+\S.*", r"\1", body, flags=re.M)
-    if odd := re.search(rf"^(?!(?:{entry})?[ \t]*$).+", body, re.M):
-        line = body.count("\n", 0, odd.start()) + 1
+    understood = re.match(rf"(?:(?:{entry})?[ \t]*(?:\n|\Z))*+", body)
+    if understood and (odd := body[understood.end() :].partition("\n")[0]):
+        line = understood[0].count("\n") + 1
         raise ValueError(
-            f"line {line} ({odd[0][:60]!r}) is not the {indices} indices and {values} values that "
+            f"line {line} ({odd[:60]!r}) is not the {indices} indices and {values} values that "
             "line 1 declares; --weight none ignores further fields"
         )
     words = body.split()

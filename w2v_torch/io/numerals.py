@@ -7,6 +7,7 @@ import numpy as np
 
 NUMBER = re.compile(r"[-+]?(?:[0-9]+(?:[.,][0-9]*)?|\.[0-9]+)(?:[eEdD][-+]?[0-9]+)?")
 COUNT = re.compile(r"[0-9]{1,18}")
+MISSING = ("na", "n/a", "#n/a", "<na>", "nan", "null", "\\n", "none", "?", "-")
 
 
 def is_number(word: str) -> bool:

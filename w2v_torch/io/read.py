@@ -121,5 +121,5 @@ def _check_for_label_table(graphs: GraphList) -> None:
 def _files_in(folder: Path) -> list[Path]:
     files = [file for file in folder.iterdir() if file.is_file() and file.name[0] != "."]
     if not files:
-        raise ValueError(f"{folder} holds no files")
+        raise ValueError(f"{folder} holds no files; for those of its folders, give {folder}/*/*")
     return sorted(files)
