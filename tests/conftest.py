@@ -1,3 +1,4 @@
+import inspect
 import os
 from functools import cache
 from pathlib import Path
@@ -6,6 +7,7 @@ import pytest
 import torch
 
 from w2v_torch import read_graphs
+from w2v_torch.functional.dictionary import learn_dictionary, tune_solver
 from w2v_torch.ops import kernels, use_body
 
 
@@ -65,3 +67,10 @@ def cuda(request):
     with torch.autocast("cuda"):
         yield torch.device("cuda")
     torch.set_float32_matmul_precision(before)
+
+
+@pytest.fixture
+def short_fits(monkeypatch):
+    """A dictionary takes seconds to converge, however small the graphs."""
+    for function in (learn_dictionary, tune_solver):
+        monkeypatch.setitem(inspect.unwrap(function).__kwdefaults__, "rounds", 2)

@@ -11,7 +11,7 @@ PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 
 @pytest.mark.filterwarnings("ignore::UserWarning", "ignore::FutureWarning")
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
-def test_examples_run_and_links_resolve(page, tmp_path, monkeypatch):
+def test_examples_run_and_links_resolve(page, tmp_path, monkeypatch, short_fits):
     monkeypatch.chdir(tmp_path)
     text = page.read_text()
     exec("".join(re.findall(r"```python\n(.*?)```", text, re.S)), {"__name__": "example"})

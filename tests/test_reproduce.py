@@ -9,6 +9,7 @@ from pathlib import Path
 import networkx as nx
 import numpy as np
 import pytest
+from sklearn.ensemble import RandomForestClassifier
 from sklearn.metrics import roc_auc_score
 
 from w2v_torch.nn import Walk2Vec
@@ -37,7 +38,11 @@ def numbers(table, row):
     return [float(cell) for cell in re.findall(r"\| ([-+]?[\d.]+)", line)]
 
 
-def test_walk2vec(reproduce):
+def test_walk2vec(reproduce, monkeypatch, short_fits):
+    jobs = import_module("walk2vec_jobs")
+    monkeypatch.setattr(
+        jobs, "RandomForestClassifier", lambda _, **named: RandomForestClassifier(10, **named)
+    )
     folder = reproduce("walk2vec")
     for table in ("blocks.md", "cliques.md"):
         assert numbers(folder / table, "WalkProfile")[1] > 0.95

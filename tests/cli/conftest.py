@@ -7,7 +7,7 @@ from w2v_torch.cli import main
 
 
 @pytest.fixture
-def w2v(tmp_path, monkeypatch, capsys):
+def w2v(tmp_path, monkeypatch, capsys, short_fits):
     """Runs a command in a folder that holds the collection TOY, and returns what it prints."""
     monkeypatch.chdir(tmp_path)
     write_tu(tmp_path / "TOY", *rings_and_random())

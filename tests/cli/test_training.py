@@ -1,5 +1,6 @@
 import json
 import os
+import shlex
 import subprocess
 import sys
 from pathlib import Path
@@ -78,33 +79,41 @@ def test_a_checkpoint_cannot_name_other_code(w2v):
         w2v("test --ckpt_path c.ckpt --data.dataset TOY")
 
 
-@pytest.mark.parametrize("name", ["end_to_end", "frozen_forest"])
-def test_two_processes_over_gloo(tmp_path, name):
+@pytest.mark.parametrize("flag", ["", "--ckpt_path last"])
+def test_an_untrained_model_predicts_nothing(w2v, flag):
+    with pytest.raises(SystemExit, match="needs a trained model"):
+        w2v(f"predict --model.encoder cavity --data.dataset TOY --trainer.accelerator cpu {flag}")
+
+
+def test_two_processes_over_gloo(tmp_path):
     """Odd counts make Lightning pad the shards, and random labels make any repeat show."""
     labels = np.random.default_rng(0).integers(2, size=23)
     folder = write_tu(tmp_path / "TOY", rings_and_random(23)[0], labels)
-    shared = (
-        f"--data.dataset {folder} --data.val_fraction 0.3 --data.batch_size 3 --trainer.devices 2"
-    )
+    shared = "--data.dataset TOY --data.val_fraction 0.3 --data.batch_size 3 --trainer.devices 2"
     shared += " --trainer.accelerator cpu --trainer.strategy ddp"
-
-    def run(command):
-        words = [sys.executable, "-m", "w2v_torch", *command.split(), *shared.split()]
-        done = subprocess.run(words, cwd=tmp_path, capture_output=True, text=True, timeout=200)
-        assert done.returncode == 0, done.stderr
-        return done.stdout
-
-    report = json.loads(
-        run(f"fit --config {CONFIGS / name}.yaml --trainer.max_epochs 2").splitlines()[-1]
+    coder = "{class_path: w2v_torch.nn.Walk2VecSC, init_args: {walk_length: 4, num_atoms: 4}}"
+    commands = [
+        f"fit --config {CONFIGS / name}.yaml --trainer.max_epochs 2 --model.encoder '{encoder}'"
+        for name, encoder in (("frozen_forest", coder), ("end_to_end", f"[{coder}, cavity]"))
+    ]
+    saver = "{class_path: ModelCheckpoint, init_args: {dirpath: saved, filename: model}}"
+    commands[-1] += f" --trainer.callbacks '[{saver}]'"
+    commands.append("predict --ckpt_path saved/model.ckpt -o p.npy")
+    # One script for all, since starting two processes takes longer than their work.
+    calls = [f"main({shlex.split(f'{command} {shared}')})" for command in commands]
+    (tmp_path / "run.py").write_text("\n".join(["from w2v_torch.cli import main", *calls]))
+    done = subprocess.run(
+        [sys.executable, "run.py"], cwd=tmp_path, capture_output=True, text=True, timeout=300
     )
-    model = GraphClassifier.load_from_checkpoint(tmp_path / report["checkpoint"]).eval()
-    expected = model.predict_step(read_graphs(folder)).detach().numpy()
-    (data := GraphDataModule(folder, val_fraction=0.3)).setup()
-    held = data.split.validation
-    assert len(held) == 7
-    assert report["val_accuracy"] == pytest.approx(
-        accuracy_score(labels[held], expected[held].argmax(1))
-    )
-    if name == "end_to_end":
-        run(f"predict --ckpt_path {report['checkpoint']} -o p.npy")
-        np.testing.assert_allclose(np.load(tmp_path / "p.npy"), expected, atol=1e-4)
+    assert done.returncode == 0, done.stderr
+
+    reports = [json.loads(line) for line in done.stdout.splitlines() if line.startswith("{")]
+    held = GraphDataModule(folder, val_fraction=0.3).split.validation
+    assert (len(reports), len(held)) == (2, 7)
+    for report in reports:
+        model = GraphClassifier.load_from_checkpoint(tmp_path / report["checkpoint"]).eval()
+        expected = model.predict_step(read_graphs(folder)).detach().numpy()
+        assert report["val_accuracy"] == pytest.approx(
+            accuracy_score(labels[held], expected[held].argmax(1))
+        )
+    np.testing.assert_allclose(np.load(tmp_path / "p.npy"), expected, atol=1e-4)

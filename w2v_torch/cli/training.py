@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from lightning import Trainer
-from lightning.pytorch.callbacks import ModelCheckpoint
+from lightning.pytorch.callbacks import LambdaCallback, ModelCheckpoint
 from lightning.pytorch.cli import LightningArgumentParser, LightningCLI
 
 from ..io.atomic import check_distinct
@@ -75,8 +75,13 @@ class CommandLine(LightningCLI):
         self._run("predict", arguments)
 
     def _run(self, command: str, arguments: dict[str, Any]) -> None:
-        if command != "fit" and not arguments.get("ckpt_path"):
-            raise ValueError(f"{command} needs a trained model: pass --ckpt_path")
+        if command != "fit":
+            if not arguments.get("ckpt_path"):
+                _check_trained(self.trainer, self.model)
+            # Where "last" finds no checkpoint, Lightning goes on without one.
+            starts = (f"on_{stage}_start" for stage in ("validation", "test", "predict"))
+            check = LambdaCallback(**dict.fromkeys(starts, _check_trained))
+            self.trainer.callbacks.append(check)  # type: ignore[attr-defined]
         if self.checkpoint is not None:  # early, so that nothing is read or fitted without it
             self.model.load_state_dict(self.checkpoint["state_dict"])
         self.trainer.strategy.connect(self.model)
@@ -105,6 +110,11 @@ class CommandLine(LightningCLI):
         known = {name: value if math.isfinite(value) else None for name, value in metrics.items()}
         if self.trainer.is_global_zero:
             print(json.dumps(known | extra))
+
+
+def _check_trained(trainer: Trainer, model: Any) -> None:
+    if not model.prepared:
+        raise ValueError("this command needs a trained model: pass its file as --ckpt_path")
 
 
 def _written_by(trainer: Trainer, command: str) -> list[Path]:
