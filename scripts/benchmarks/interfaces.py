@@ -60,6 +60,8 @@ def report(arguments, networks):
         for kind, make in ENCODERS.items():
             encoder = make().to(arguments.device).fit(graphs)
             calls = interfaces(encoder, networks, graphs, Path(name), arguments.device)
+            warm_up = interfaces(encoder, networks[:2], graphs[:2], Path(name), arguments.device)
+            warm_up["with backward"]()  # loads the kernels
             times = (f"{k} {1e3 * seconds(call) / len(graphs):.2f}" for k, call in calls.items())
             print(f"{kind}: {' | '.join(times)}", flush=True)
 

@@ -2,21 +2,18 @@
 
 from functools import partial
 
-import numpy as np
 import torch
 from harness import collection, compare, data_path, in_new_process, run_cases, seconds
 
 from w2v_torch import GraphEmbedder, read_graphs
 from w2v_torch.functional import node_walk_features, return_probabilities
 from w2v_torch.generators import erdos_renyi
-from w2v_torch.graph import stacks
 from w2v_torch.nn import WalkProfile, sampling_error
 
 FUNCTIONS = {
     "distances": node_walk_features,
     "30 return probabilities": partial(return_probabilities, walk_length=30),
 }
-TIMED_STARTS = 1024
 
 
 def network(arguments, name):
@@ -28,14 +25,10 @@ def on_roads(arguments, name):
 
 
 def roads(arguments):
-    """The plain walk costs the same for every start, so it is timed on some and scaled up."""
     graph = network(arguments, "luxembourg.mtx")
     for name, function in FUNCTIONS.items():
-        local = seconds(function, graph)
-        usual, stacks.LARGE_PART = stacks.LARGE_PART, np.inf
-        some = seconds(partial(function, nodes=range(TIMED_STARTS)), graph)
-        whole, stacks.LARGE_PART = some * graph.num_nodes / TIMED_STARTS, usual
-        print(f"luxembourg, {name}: {local:.2f} s against {whole:.0f} s: {whole / local:.0f}x")
+        function(graph, nodes=[0])
+        print(f"luxembourg, {name}: {seconds(function, graph):.3f} s")
         in_new_process(f"Read luxembourg, and compute its {name}", on_roads, arguments, name)
 
 

@@ -47,11 +47,11 @@ def scipy_distances(graph, start):
 
 
 def returns_random(arguments):
-    for size, p, count in [(1000, 0.05, 16), (1000, 0.5, 8), (2500, 0.004, 2)]:
+    for size, p, count in [(1000, 0.05, 16), (1000, 0.5, 8), (2500, 0.004, 4)]:
         graphs = random_graphs(arguments, size, p, count)
         ours = partial(return_probabilities, walk_length=30)
         label = f"30 return probabilities, G({size}, {p}); PyG"
-        compare(label, ours, AddRandomWalkPE(30), graphs, warm_up=count > 2)
+        compare(label, ours, AddRandomWalkPE(30), graphs)
 
 
 def returns_batched(arguments):
@@ -87,6 +87,7 @@ def backward(arguments):
 
 
 def returns_collections(arguments):
+    ours_in_batches(random_graphs(arguments, 20, 0.2, 2))  # loads the kernels
     for name, repeats in REPEATS.items():
         graphs = [
             g.to(arguments.device) for g in collection(arguments, name) if g.num_nodes <= 2000

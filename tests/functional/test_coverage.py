@@ -153,3 +153,12 @@ def test_cuda_agrees_with_the_cpu(cuda):
         sites = distinct_sites(graph, [5, 500], **options) + cavity(graph, **options).prefactor
         results.append([sites.cpu(), torch.autograd.grad(sites.sum(), weight)[0].cpu()])
     torch.testing.assert_close(*results, rtol=1e-3, atol=1e-4)
+
+
+@pytest.mark.parametrize("leaves", [10**4, 10**5])
+def test_a_star_in_closed_form(leaves):
+    ends = torch.arange(1, leaves + 1)
+    # Every second step draws a leaf, and all but one of the walkers start on a leaf.
+    expected = 1 + (leaves - 1) * (1 - (1 - 1 / leaves) ** (leaves // 2))
+    found = distinct_sites(torch.stack([0 * ends, ends]), leaves, samples=32)
+    assert found.item() == pytest.approx(expected, rel=2e-4)

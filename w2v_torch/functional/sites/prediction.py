@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Literal, NamedTuple, TypeAlias, Unpack
 
 import torch
@@ -21,6 +22,7 @@ METHODS = ("auto", "cavity", "resolvent", "factor")
 UNSAMPLED_NODES = 2048
 LARGE_GRAPH = 30_000
 SAMPLES, SAMPLES_IF_LARGE = 1024, 256
+MAX_FLOAT32_DEGREE = 1000
 PROBE_NODES = 64
 CAVITY_TOLERANCE = 0.005
 
@@ -188,7 +190,10 @@ def _found(graph: Graph, sample: NodeSample, steps: Tensor, method: str) -> Tens
     if method == "factor":
         found = found_by_factoring(graph, sample.nodes, steps)
     else:
-        found, settled = found_by_series(graph, sample.nodes, steps, sample.weight)
+        # Hundreds of moments are added up. At a hub, float32's rounding in them does not cancel.
+        is_hubbed = graph.num_nodes > 0 and graph.rowptr.diff().max() > MAX_FLOAT32_DEGREE
+        exact = replace(graph, value=graph.weight.double()) if is_hubbed else graph
+        found, settled = found_by_series(exact, sample.nodes, steps, sample.weight)
         if not settled.all():
             warnings.warn(
                 f"the resolvent did not converge for {steps[~settled.all(0)][0]} steps in "
