@@ -89,15 +89,20 @@ def cavity(
         raise ValueError(f"z must be one or more numbers from 0 to 1, got {rates.tolist()}")
     limit, stop = sweeps or max_sweeps, sweeps is None
     solution = solve_cavity(batch, rates.to(batch.device), limit, tol, patience, stop)
-    if sweeps is None and not solution.converged.all():
+    if stop:
+        warn_if_unconverged(solution, limit)
+    return solution
+
+
+def warn_if_unconverged(solution: CavitySolution, max_sweeps: int) -> None:
+    if not solution.converged.all():
         late = (~solution.converged).nonzero()[:, 0].tolist()
         warnings.warn(
             f"the cavity iteration did not converge on {len(late)} graph(s), first graph "
             f"{late[0]}, in {max_sweeps} sweeps: raise max_sweeps or tol",
             ConvergenceWarning,
-            stacklevel=3,
+            stacklevel=4,
         )
-    return solution
 
 
 def check_stopping(sweeps: int | None, tol: float, patience: int, max_sweeps: int) -> None:

@@ -45,10 +45,7 @@ def std_pool(x: Tensor, ptr: Tensor, weight: Tensor | None = None) -> Tensor:
 
 def extreme_pools(x: Tensor, ptr: Tensor) -> Tensor:
     """``[N, F] -> [G, 2, F]``: the minimum and maximum. One row receives each one's gradient."""
-    if len(x) == 0:
-        return torch.stack([sum_pool(x, ptr)] * 2, 1)
-    rows = segment_extremes(x if x.dtype == torch.float64 else x.float(), ptr)
-    return _where_filled(x.gather(0, rows.flatten(0, 1)).view(rows.shape), ptr)
+    return segment_extremes(x if x.dtype == torch.float64 else x.float(), ptr).to(x.dtype)
 
 
 def max_pool(x: Tensor, ptr: Tensor) -> Tensor:
@@ -71,7 +68,8 @@ def quantile_pool(
         passed = weight.double()[order.T].cumsum(1).contiguous()
         place = torch.searchsorted(passed, place.T.double().contiguous() + 0.5).T
     chosen = order.gather(0, place.clamp(0, len(x) - 1))
-    return _where_filled(x.gather(0, chosen).view(*rank.shape, x.shape[1]), ptr)
+    found = x.gather(0, chosen).view(*rank.shape, x.shape[1])
+    return found.masked_fill((ptr.diff() == 0).view(-1, 1, 1), 0)
 
 
 def _as_row(*numbers: float) -> np.ndarray:
@@ -84,7 +82,3 @@ def _weighted(x: Tensor, weight: Tensor | None) -> Tensor:
 
 def _count(ptr: Tensor, weight: Tensor | None) -> Tensor:
     return (ptr.diff()[:, None] if weight is None else sum_pool(weight[:, None], ptr)).clamp(min=1)
-
-
-def _where_filled(pooled: Tensor, ptr: Tensor) -> Tensor:
-    return pooled.masked_fill((ptr.diff() == 0).view(-1, 1, 1), 0)

@@ -7,10 +7,9 @@ import torch
 from torch import Tensor, nn
 
 from .._checks import check_count, check_number
-from ..functional import cavity
-from ..functional.cavity import CavitySolution, check_stopping
+from ..functional.cavity import CavitySolution, check_stopping, solve_cavity, warn_if_unconverged
 from ..functional.pooling import extreme_pools, moment_pools
-from ..graph import Graph, GraphLike, GraphOptions
+from ..graph import Graph, GraphLike, GraphOptions, full_precision
 from .encoder import Encoder
 from .measurements import Measurements
 
@@ -66,16 +65,15 @@ class Cavity(Encoder):
     def walk_parameters(self) -> list[nn.Parameter]:
         return list(self.parameters())
 
+    @full_precision
     def solve(self, graph: GraphLike, **options: Unpack[GraphOptions]) -> CavitySolution:
         """Messages, variances, prefactors and convergence, each with a last dimension ``Z``."""
-        return cavity(
-            self.convert(graph, **options),
-            self.current_z,
-            sweeps=self.sweeps,
-            tol=self.tol,
-            patience=self.patience,
-            max_sweeps=self.max_sweeps,
-        )
+        batch, limit = self.convert(graph, **options), self.sweeps or self.max_sweeps
+        z, stop = self.current_z.to(batch.device, batch.dtype), self.sweeps is None
+        solution = solve_cavity(batch, z, limit, self.tol, self.patience, stop)
+        if stop:
+            warn_if_unconverged(solution, limit)
+        return solution
 
     def node_features(self, graph: GraphLike, **options: Unpack[GraphOptions]) -> Tensor:
         """``[N, Z]`` escape probabilities."""

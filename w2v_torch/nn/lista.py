@@ -88,9 +88,10 @@ class LISTA(Configured):
         elif torch.is_grad_enabled() or not rows.is_cpu:
             codes = self._layers(rows.dtype).solve(rows, self.alpha)
         else:
-            layers = self._kept_layers(rows.dtype)
-            blocks = [layers.solve(block, self.alpha) for block in rows.split(BLOCK_ROWS)]
-            codes = blocks[0] if len(blocks) == 1 else torch.cat(blocks)
+            layers, codes = self._kept_layers(rows.dtype), rows.new_empty(len(rows), self.num_atoms)
+            for start in range(0, len(rows), BLOCK_ROWS):
+                block = slice(start, start + BLOCK_ROWS)
+                codes[block] = layers.solve(rows[block], self.alpha)
         return codes.view(*x.shape[:-1], self.num_atoms)
 
     def objective(self, x: Tensor) -> Tensor:
@@ -142,9 +143,8 @@ class LISTA(Configured):
 
     def _kept_layers(self, dtype: torch.dtype) -> Layers:
         """Making the layers costs more than coding a small graph. Any new value remakes them."""
-        values = torch.cat([p.flatten() for p in (self.atoms, *self._solver_parameters())]).to(
-            dtype
-        )
+        parameters = self.atoms, *self._solver_parameters()
+        values = torch.cat([parameter.flatten() for parameter in parameters]).to(dtype)
         kept = self._kept
         if kept is None or kept[0].dtype != dtype or not torch.equal(kept[0], values):
             kept = self._kept = values, self._layers(dtype)

@@ -76,11 +76,7 @@ def _signed_sums(values: Tensor, ptr: Tensor) -> Tensor:
 
 
 def _compiled_signed_sums(values: Tensor, ptr: Tensor) -> Tensor:
-    rows = validation.floats("values", values, None, None)
-    bounds = validation.pointers("ptr", ptr, len(rows))
-    sums = np.empty((len(bounds) - 1, 2, rows.shape[1]), rows.dtype)
-    _over_segments(_add_sides, rows.size // 4, rows, bounds, sums)
-    return torch.from_numpy(sums)
+    return _two_per_segment(_add_sides, values, ptr)
 
 
 def _signed_sums_gradient(grad: Tensor, _: Any, __: Any, values: Tensor, ptr: Tensor) -> Any:
@@ -89,22 +85,35 @@ def _signed_sums_gradient(grad: Tensor, _: Any, __: Any, values: Tensor, ptr: Te
 
 
 def _segment_extremes(values: Tensor, ptr: Tensor) -> Tensor:
-    """``[K, F] -> [count, 2, F]``: the first row of each minimum and maximum; 0 if it has none."""
+    """``[K, F] -> [count, 2, F]``: the minima and the maxima; zeros in an empty segment."""
+    rows = extreme_rows(values, ptr)
+    padded = torch.nn.functional.pad(values, (0, 0, 0, 1))
+    return padded.gather(0, rows.flatten(0, 1)).view(rows.shape)
+
+
+def _compiled_extremes(values: Tensor, ptr: Tensor) -> Tensor:
+    return _two_per_segment(_find_extremes, values, ptr)
+
+
+def _extremes_gradient(grad: Tensor, _: Any, __: Any, values: Tensor, ptr: Tensor) -> Any:
+    rows = extreme_rows(values, ptr).flatten(0, 1)
+    padded = values.new_zeros(len(values) + 1, values.shape[1])
+    return [padded.scatter_add_(0, rows, grad.flatten(0, 1))[:-1]]
+
+
+def _extreme_rows(values: Tensor, ptr: Tensor) -> Tensor:
+    """The first row that holds each extreme, which gets its whole gradient; ``K`` if none does."""
     sides = torch.stack([-values, values], 1)
     owner = owners(ptr, len(values))[:, None, None].expand_as(sides)
     rows = torch.arange(len(values), device=values.device)[:, None, None]
     empty = values.new_zeros(len(ptr) - 1, *sides.shape[1:])
     largest = empty.scatter_reduce(0, owner, sides, "amax", include_self=False)
     candidates = torch.where(sides < largest.gather(0, owner), len(values), rows)
-    return empty.long().scatter_reduce(0, owner, candidates, "amin", include_self=False)
+    return ptr.new_full(empty.shape, len(values)).scatter_reduce(0, owner, candidates, "amin")
 
 
-def _compiled_extremes(values: Tensor, ptr: Tensor) -> Tensor:
-    rows = validation.floats("values", values, None, None)
-    bounds = validation.pointers("ptr", ptr, len(rows))
-    best = np.empty((len(bounds) - 1, 2, rows.shape[1]), np.int64)
-    _over_segments(_find_extremes, rows.size // 2, rows, bounds, best)
-    return torch.from_numpy(best)
+def _compiled_extreme_rows(values: Tensor, ptr: Tensor) -> Tensor:
+    return _two_per_segment(_find_extreme_rows, values, ptr, np.int64)
 
 
 def _segment_argsort(values: Tensor, ptr: Tensor) -> Tensor:
@@ -125,6 +134,10 @@ def _compiled_argsort(values: Tensor, ptr: Tensor) -> Tensor:
     return torch.from_numpy(order)
 
 
+def _two_rows(values: Tensor, ptr: Tensor) -> Tensor:
+    return values.new_empty(ptr.shape[0] - 1, 2, values.shape[1])
+
+
 owners = operator(_segment_owners, _compiled_owners, lambda ptr, total: ptr.new_empty(total))
 segment_sum = operator(
     _segment_sum,
@@ -132,20 +145,22 @@ segment_sum = operator(
     lambda values, ids, count: values.new_empty(count, *values.shape[1:]),
     lambda grad, wanted, outputs, values, ids, count: [grad.index_select(0, ids)],
 )
-signed_sums = operator(
-    _signed_sums,
-    _compiled_signed_sums,
-    lambda values, ptr: values.new_empty(ptr.shape[0] - 1, 2, values.shape[1]),
-    _signed_sums_gradient,
-)
-segment_extremes = operator(
-    _segment_extremes,
-    _compiled_extremes,
-    lambda values, ptr: ptr.new_empty(ptr.shape[0] - 1, 2, values.shape[1]),
+signed_sums = operator(_signed_sums, _compiled_signed_sums, _two_rows, _signed_sums_gradient)
+segment_extremes = operator(_segment_extremes, _compiled_extremes, _two_rows, _extremes_gradient)
+extreme_rows = operator(
+    _extreme_rows, _compiled_extreme_rows, lambda values, ptr: _two_rows(values, ptr).long()
 )
 segment_argsort = operator(
     _segment_argsort, _compiled_argsort, lambda values, ptr: ptr.new_empty(values.shape)
 )
+
+
+def _two_per_segment(function: Any, values: Tensor, ptr: Tensor, dtype: Any = None) -> Tensor:
+    rows = validation.floats("values", values, None, None)
+    bounds = validation.pointers("ptr", ptr, len(rows))
+    found = np.empty((len(bounds) - 1, 2, rows.shape[1]), dtype or rows.dtype)
+    _over_segments(function, rows.size // 8, rows, bounds, found)
+    return torch.from_numpy(found)
 
 
 def _over_segments(function: Any, work: int, *arrays: np.ndarray) -> None:
@@ -182,7 +197,21 @@ def _add_sides(rows: Any, ptr: Any, sums: Any, share: int, shares: int) -> None:
 
 
 @kernel
-def _find_extremes(rows: Any, ptr: Any, best: Any, share: int, shares: int) -> None:
+def _find_extremes(rows: Any, ptr: Any, found: Any, share: int, shares: int) -> None:
+    for segment in range(share, len(ptr) - 1, shares):
+        begin, end = np.uint64(ptr[segment]), np.uint64(ptr[segment + 1])
+        bound = np.inf if begin < end else 0.0
+        for column in range(rows.shape[1]):
+            found[segment, 0, column], found[segment, 1, column] = bound, 0.0 - bound
+        for row in range(begin, end):
+            for column in range(rows.shape[1]):
+                value = rows[row, column]
+                found[segment, 0, column] = np.minimum(found[segment, 0, column], value)
+                found[segment, 1, column] = np.maximum(found[segment, 1, column], value)
+
+
+@kernel
+def _find_extreme_rows(rows: Any, ptr: Any, best: Any, share: int, shares: int) -> None:
     width = rows.shape[1]
     least = np.empty(width, rows.dtype)
     place = np.empty(width, np.uint32)  # within the segment: as narrow as the values, for speed
@@ -200,7 +229,7 @@ def _find_extremes(rows: Any, ptr: Any, best: Any, share: int, shares: int) -> N
                     least[column] = value if wins else held
                     place[column] = np.uint32(k) if wins else at
             for column in range(width):
-                best[segment, side, column] = begin + place[column] if size else 0
+                best[segment, side, column] = begin + place[column] if size else len(rows)
 
 
 @kernel
