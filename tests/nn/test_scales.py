@@ -26,8 +26,10 @@ def test_an_isolated_node_is_a_small_step_among_snapshots(kind):
         snapshots.append(nx.double_edge_swap(snapshots[-1].copy(), 2, seed=seed))
     lone, clique = snapshots[-1].copy(), nx.compose(snapshots[-1], nx.complete_graph(8))
     lone.add_node(100)
+    pair = nx.disjoint_union(snapshots[-1], nx.path_graph(2))
     encoder = kind().fit(snapshots)
     rows = encoder(snapshots)
     usual = rows.diff(dim=0).norm(dim=1).median()
-    to_lone, to_clique = (encoder([lone, clique]) - rows[-1]).norm(dim=1)
+    to_lone, to_clique, to_pair = (encoder([lone, clique, pair]) - rows[-1]).norm(dim=1)
     assert to_lone < 4 * usual and to_lone < to_clique / 3
+    assert to_pair < 400 * usual  # its two nodes are unlike any that the scales were fitted on

@@ -5,7 +5,8 @@ and a ``state_dict()`` inside someone's own module all take this one route.
 
 - Version 2 added ``WalkProfile``'s outlier columns.
 - Version 3 walks against the arrows too, takes an offset from ``x``, and gives ``Walk2Vec`` a
-  fitted value for walks that cannot move. Lightning modules gain a record of their data.
+  fitted value for walks that cannot move. Whitening shortens unusually long rows.
+  Lightning modules gain a record of their data.
 """
 
 from typing import Any
@@ -26,6 +27,8 @@ def migrate_encoder(encoder: Any, state: dict[str, Tensor], prefix: str) -> None
     against_arrows = bool(state.pop(prefix + "against_arrows", False))
     if encoder.directed and encoder.against_arrows != against_arrows:
         _reconfigure(encoder, against_arrows=against_arrows)
+    if prefix + "whiten.matrix" in state:
+        state.setdefault(prefix + "whiten.inverse_longest", torch.zeros(()))
     if prefix + "channels.matrix" in state:  # a WalkProfile
         x_channels = len(state[prefix + "channels.matrix"])
         state.setdefault(prefix + "channels.offset", torch.zeros(2, x_channels))

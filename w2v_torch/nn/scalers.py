@@ -1,4 +1,4 @@
-"""Fitted affine maps. Both are the identity until fitted."""
+"""Fitted scales. Both are the identity until fitted."""
 
 from typing import Any
 
@@ -61,16 +61,21 @@ class Whiten(nn.Module):
 
     The decorrelation is symmetric (ZCA), with ``ridge`` times the largest variance added to all,
     or more if there are few rows. Past ``MAX_WHITENED`` channels it holds no matrix to fit.
+
+    A row that comes out ``e`` times as long as the longest one of the fit is shortened to
+    ``1 + log e`` times: columns that hardly varied would magnify an unusual node hundredfold.
     """
 
     mean: Tensor
     matrix: Tensor
+    inverse_longest: Tensor
 
     def __init__(self, channels: int, ridge: float) -> None:
         super().__init__()
         self.ridge = ridge
         self.register_buffer("mean", torch.zeros(channels))
         self.register_buffer("matrix", torch.eye(channels if channels <= MAX_WHITENED else 0))
+        self.register_buffer("inverse_longest", torch.zeros(()))
 
     @torch.no_grad()
     def fit(self, x: Tensor) -> None:
@@ -81,7 +86,9 @@ class Whiten(nn.Module):
         ridge = max(self.ridge, _doubt(len(x), ENOUGH_ROWS * x.shape[1]))
         gain = (variance + ridge * variance[-1].clamp(min=1)).rsqrt()
         matrix = (axes * gain) @ axes.T
-        norm = (standard @ matrix).norm(dim=1).mean().clamp(min=1)
+        lengths = (standard @ matrix).norm(dim=1)
+        norm = lengths.mean().clamp(min=1)
+        self.inverse_longest.copy_(norm / lengths.max().clamp(min=1))
         self.mean.copy_(mean)
         self.matrix.copy_(matrix / (std[:, None] * norm))
 
@@ -89,7 +96,9 @@ class Whiten(nn.Module):
         if len(self.matrix) == 0:
             return x
         # Large terms cancel in this product, which float32, let alone TF32, would not survive.
-        return ((x - self.mean).double() @ self.matrix.double()).to(x.dtype)
+        rows = ((x - self.mean).double() @ self.matrix.double()).to(x.dtype)
+        excess = (rows.norm(dim=-1, keepdim=True) * self.inverse_longest).clamp(min=1)
+        return rows * ((1 + excess.log()) / excess)
 
     def _load_from_state_dict(self, state_dict: Any, prefix: Any, *rest: Any, **named: Any) -> None:
         if len(self.matrix) == 0 and prefix + "matrix" in state_dict:
