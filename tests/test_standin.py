@@ -16,6 +16,8 @@ from w2v_torch.functional import return_probabilities
 
 # The most waits for the host, and the most operations, for one batch.
 BUDGETS = {"returns": (3, 200), **dict.fromkeys(nn.ENCODERS, (8, 1000))}
+# These graphs take two walks, since only some are dense, and 64 cavity sweeps.
+BUDGETS |= {"profile": (8, 1400), "cavity": (8, 1750)}
 
 
 def test_the_gpu_tests_pass_on_the_imitation():
