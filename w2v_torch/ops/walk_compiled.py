@@ -8,7 +8,7 @@ from torch import Tensor
 
 from .._checks import check_choice, check_count
 from .._memory import check_memory
-from . import validation, walk_kernels, walk_plan
+from . import validation, walk_adjoint, walk_kernels, walk_plan
 from .edges import small_symmetric_pattern
 from .kernels import as_array, in_threads, thread_count
 from .lanes import LANES
@@ -141,8 +141,8 @@ class _Job:
         taken = [1] * self.threads
 
         def task(share: int, stop: np.ndarray) -> None:
-            settings = self.kind, self.steps, share, self.threads, stop
-            taken[share] = walk_kernels.forward(*self.plan, *settings, self._trail(2), *outs)
+            settings = self.kind, self.steps, share, self.threads
+            taken[share] = walk_kernels.forward(self.plan, settings, stop, self._trail(2), outs)
 
         self._check_memory(2, "use a subgraph")
         in_threads(self.work, self.threads, task)
@@ -161,10 +161,10 @@ class _Job:
         for_degree = np.zeros((self.threads, len(self.order)))
 
         def task(share: int, stop: np.ndarray) -> None:
-            settings = self.kind, steps, share, self.threads, stop
+            settings = self.kind, steps, share, self.threads
             trails = self._trail(steps + 1), self._trail(2)
             sums = for_value[share], for_degree[share]
-            walk_kernels.backward(*self.plan, *settings, *trails, seeds, *sums)
+            walk_adjoint.backward(self.plan, settings, stop, trails, seeds, sums)
 
         self._check_memory(steps + 3, "lower walk_length, or work under torch.no_grad()")
         in_threads(3 * self.work, self.threads, task)
