@@ -22,7 +22,10 @@ from w2v_torch.training import (
     PredictionWriter,
 )
 
-pytestmark = pytest.mark.filterwarnings("ignore::UserWarning", "ignore::FutureWarning")
+pytestmark = [
+    pytest.mark.filterwarnings("ignore::UserWarning", "ignore::FutureWarning"),
+    pytest.mark.usefixtures("short_fits"),
+]
 GRAPHS = labelled(12)
 BATCH = Batch.from_data_list(GRAPHS)
 
