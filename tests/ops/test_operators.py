@@ -116,7 +116,7 @@ def operator_calls():
     pattern, value = (graph.rowptr, graph.col), graph.normalized.value.requires_grad_()
     x, pairs = X[:46, :3].float().requires_grad_(), torch.tensor([[0, 41], [3, 42]])
     z, is_open = torch.tensor([0.5]), torch.ones(46, 1, dtype=torch.bool)
-    walk = *pattern, value, True, graph.degree, None, graph.ptr
+    walk = *pattern, value, True, graph.degree, None, graph.ptr, *graph.components
     return {
         "product": (*pattern, value, x, False, False),
         "sampled_product": (*pattern, x, x.flip(0).detach()),

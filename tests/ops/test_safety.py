@@ -17,7 +17,7 @@ from tests.ops.test_operators import operator_calls
 from w2v_torch.functional import return_probabilities, simulate_distinct_sites
 from w2v_torch.generators import erdos_renyi
 from w2v_torch.graph import as_graph
-from w2v_torch.ops import kernels
+from w2v_torch.ops import SparseMatrix, kernels, walk_entries, walk_products
 
 GRAPH = as_graph(erdos_renyi(300, 0.03, seed=0))
 
@@ -60,9 +60,7 @@ def test_malformed_arguments_end_in_errors(name, body):
 def test_a_matrix_that_only_claims_to_be_symmetric_is_refused():
     rowptr, col, ptr = torch.tensor([0, 0, 1]), torch.tensor([0]), torch.tensor([0, 2])
     with pytest.raises(ValueError, match="not symmetric"):
-        torch.ops.w2v_torch.walk(
-            rowptr, col, torch.ones(1), True, None, None, ptr, None, None, 2, 0
-        )
+        walk_products(SparseMatrix(rowptr, col, torch.ones(1), True), ptr, None, 2)
 
 
 def test_several_threads_may_walk_at_once(two_threads):
@@ -86,22 +84,15 @@ def test_a_forked_worker_gets_threads_of_its_own(two_threads):
 
 @pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX signals")
 @pytest.mark.parametrize("job", ["walk", "simulation"])
-def test_ctrl_c_stops_work_that_would_take_hours(job):
+def test_ctrl_c_stops_work_that_would_take_minutes(job):
     ring = as_graph(nx.cycle_graph(20_000))
     return_probabilities(ring, 2), simulate_distinct_sites(ring, 1)
+    starts = torch.arange(0, 20_000, 600)
     main = threading.main_thread().ident
     threading.Timer(0.3, signal.pthread_kill, [main, signal.SIGINT]).start()
     with pytest.raises(KeyboardInterrupt):
         if job == "walk":
-            torch.ops.w2v_torch.walk(
-                *ring.normalized,
-                None,
-                None,
-                ring.ptr,
-                *[torch.arange(0, 20_000, 600)] * 2,
-                10**6,
-                0,
-            )
+            walk_entries(ring.normalized, ring.ptr, starts, starts, 10**6)
         else:
             simulate_distinct_sites(ring, 10**10)
 

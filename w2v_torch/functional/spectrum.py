@@ -127,7 +127,8 @@ def chebyshev_moments(
         2 if unit is None else (2 / unit).to(graph.dtype)[graph.batch].index_select(0, graph.row)
     )
     twice = normalized._replace(value=normalized.value * factor)
-    products = walk_products(twice, graph.ptr, nodes, max(count - 1, 1), CHEBYSHEV, degree)
+    length = max(count - 1, 1)
+    products = walk_products(twice, graph.ptr, nodes, length, CHEBYSHEV, degree, graph.components)
     component, parts = graph.components
     zeroth = 1 - degree.double() / sum_by(degree.double(), component, parts)[component]
     products = torch.cat([(zeroth if nodes is None else zeroth[nodes])[:, None], products], 1)

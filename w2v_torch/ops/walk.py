@@ -38,6 +38,7 @@ def walk_products(
     length: int,
     kind: int = POWERS,
     degree: Tensor | None = None,
+    parts: Parts | tuple[None, int] = (None, 0),
 ) -> Tensor:
     """``<x_0, x_1>, <x_1, x_1>, <x_1, x_2>, ...`` for a symmetric matrix: ``[starts, length]``.
 
@@ -50,8 +51,9 @@ def walk_products(
         starts: Node numbers; None stands for all.
         degree: ``[n]``, positive. With POWERS it is optional, and says that ``M`` is
             ``D^-1/2 A D^-1/2``, so that a walk may stop once it has mixed.
+        parts: The components, if they are at hand; finding them makes a device wait.
     """
-    return walk(*matrix, degree, None, ptr, starts, None, length, kind)[0]
+    return walk(*matrix, degree, None, ptr, *parts, starts, None, length, kind)[0]
 
 
 def unweighted_returns(
@@ -61,7 +63,7 @@ def unweighted_returns(
 
     The walk normalises the pattern itself: on a small graph, a call for that costs as much.
     """
-    return walk(rowptr, col, None, True, None, None, ptr, starts, None, length, POWERS)[0]
+    return walk(rowptr, col, None, True, None, None, ptr, None, 0, starts, None, length, POWERS)[0]
 
 
 def walk_entries(
@@ -77,7 +79,7 @@ def walk_entries(
     Pairs with one start share their walk. ``echo [n]`` is a constant.
     """
     echo = None if echo is None else echo.detach()
-    return walk(*matrix, None, echo, ptr, starts, targets, length, POWERS)[0]
+    return walk(*matrix, None, echo, ptr, None, 0, starts, targets, length, POWERS)[0]
 
 
 def steps_from(
@@ -138,6 +140,8 @@ def _walk(
     degree: Tensor | None,
     echo: Tensor | None,
     ptr: Tensor,
+    component: Tensor | None,
+    count: int,
     starts: Tensor | None,
     targets: Tensor | None,
     length: int,
@@ -146,8 +150,12 @@ def _walk(
     """The read-out, and on the host, how many steps the gradient must follow."""
     steps = walk_compiled.count_steps(symmetric, degree, targets, length, kind)
     if validation.is_readable(rowptr):
-        walk_compiled.check(rowptr, col, value, symmetric, degree, echo, ptr, starts, targets)
+        walk_compiled.check(
+            rowptr, col, value, symmetric, degree, echo, ptr, component, count, starts, targets
+        )
         validation.pointers("ptr", ptr, len(rowptr) - 1)
+        if component is not None:
+            validation.indices("component", component, count, len(rowptr) - 1)
     if value is None:
         matrix = normalized(rowptr, col, None, rowptr.diff().double(), symmetric)
     else:
@@ -173,7 +181,7 @@ def _walk(
     if kind == POWERS:
         parts = owners(ptr, matrix.size), len(ptr) - 1
     else:
-        parts = components(rowptr, col, symmetric)
+        parts = components(rowptr, col, symmetric) if component is None else (component, count)
     found = in_blocks(read, matrix, parts, starts, hops)
     return found.to(_result_dtype(value, kind)), torch.tensor(steps)
 
@@ -199,6 +207,8 @@ def _walk_backward(
     degree: Tensor | None,
     echo: Tensor | None,
     ptr: Tensor,
+    component: Tensor | None,
+    count: int,
     starts: Tensor | None,
     targets: Tensor | None,
     length: int,
@@ -207,7 +217,7 @@ def _walk_backward(
     """The gradients of ``value`` and ``degree``. If symmetric, ``[i, j]`` and ``[j, i]`` share."""
 
     def read(value: Tensor, degree: Tensor) -> Tensor:
-        settings = echo, ptr, starts, targets, length, kind
+        settings = echo, ptr, component, count, starts, targets, length, kind
         return _walk(rowptr, col, value, symmetric, degree, *settings)[0]
 
     given = value.new_ones(len(rowptr) - 1) if degree is None else degree

@@ -34,7 +34,7 @@ def count_steps(
 
 def check(*arguments: Any) -> tuple[np.ndarray, np.ndarray]:
     """Require consistent arguments of the operator; returns the matrix's pattern."""
-    rowptr, col, value, symmetric, degree, echo, _, starts, targets, *_ = arguments
+    rowptr, col, value, symmetric, degree, echo, _, _, _, starts, targets, *_ = arguments
     pattern = validation.pattern(rowptr, col)
     size, dtype = len(pattern[0]) - 1, None if value is None else value.dtype
     if value is None and not symmetric:
@@ -82,7 +82,7 @@ def small_graph_returns(edge_index: Tensor, size: int, length: int) -> Tensor | 
 
 def _checked_job(arguments: Any, skips_leaves: bool) -> tuple["_Job", Tensor | None]:
     """Also the order in which the transpose holds the entries, unless it is the matrix itself."""
-    rowptr, col, value, symmetric, degree, echo, _, starts, targets, length, kind = arguments
+    rowptr, col, value, symmetric, degree, echo, *_, starts, targets, length, kind = arguments
     count_steps(symmetric, degree, targets, length, kind)
     matrix = back = *check(*arguments), NO_VALUES if value is None else as_array(value)
     back_order, nothing = None, matrix[2][:0]

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from .kernels import inlined, kernel
+from .kernels import inlined, kernel, scrambled
 from .lanes import LANES
 
 
@@ -121,10 +121,15 @@ def _depth_first(matrix: Any, back: Any, symmetric: bool) -> Any:
 
 @inlined
 def _push_unseen(matrix: Any, node: int, is_seen: Any, stack: Any, height: int) -> int:
+    bottom = height
     for entry in range(np.uint64(matrix[0][node]), np.uint64(matrix[0][node + 1])):
         other = np.uint64(matrix[1][entry])
         if not is_seen[other]:
             stack[height], is_seen[other], height = other, True, height + 1
+    # In order, a dense row would make the processor fetch the rows that it skips too.
+    for k in range(1, height - bottom if height - bottom > LANES else 0):
+        swap = bottom + np.int64(scrambled(np.uint64(k)) % np.uint64(k + 1))
+        stack[bottom + k], stack[swap] = stack[swap], stack[bottom + k]
     return height
 
 
