@@ -5,7 +5,7 @@ from torch import Tensor, nn
 
 from .._checks import check_count
 
-WALKS = 8  # run side by side; so few that they cost less than the rest of the layer
+WALKS = 4  # run side by side; eight were no more accurate on molecules, and slower
 STEPS = 4
 
 
@@ -43,7 +43,7 @@ class CavityConv(nn.Module):
             check_count("edge_dim", edge_dim)
         self.in_channels, self.out_channels, self.edge_dim = in_channels, out_channels, edge_dim
 
-        # The last row is a bias. Laid out so, these train twice as fast on a CPU as nn.Linear.
+        # The last row is a bias. On a CPU this layout has a faster gradient than nn.Linear's.
         edge_rows = (edge_dim or 0) + 1
         self.edge_filter = nn.Parameter(torch.empty(edge_rows, in_channels))
         self.edge_gate = nn.Parameter(torch.empty(edge_rows, WALKS))
