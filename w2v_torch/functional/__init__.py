@@ -5,6 +5,8 @@ from .coding import lasso_objective, solve_lasso, unrolled_lasso
 from .distances import node_walk_features, walk_distances
 from .focusing import focusing_walk
 from .loops import tree_return_probabilities
+from .nonbacktracking import edge_loops
+from .pairs import transition_probabilities
 from .sites import (
     Coverage,
     Simulation,
@@ -27,6 +29,7 @@ __all__ = [
     "clustering",
     "degree_starts",
     "distinct_sites",
+    "edge_loops",
     "fit_scaling_function",
     "focusing_walk",
     "lasso_objective",
@@ -38,6 +41,7 @@ __all__ = [
     "simulate_distinct_sites",
     "solve_lasso",
     "start_distribution",
+    "transition_probabilities",
     "tree_return_probabilities",
     "unrolled_lasso",
     "visit_probabilities",

@@ -2,6 +2,7 @@
 
 from .._checks import check_choice
 from .cavity import Cavity
+from .cavity_conv import CavityConv
 from .coder import SparseCoder
 from .concat import Concat
 from .encoder import Encoder, NotFittedError
@@ -33,6 +34,7 @@ __all__ = [
     "ENCODERS",
     "LISTA",
     "Cavity",
+    "CavityConv",
     "CodingReport",
     "Concat",
     "Encoder",
