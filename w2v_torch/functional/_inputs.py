@@ -17,16 +17,26 @@ def node_indices(graph: Graph, nodes: Nodes) -> Tensor | None:
     """``nodes``, given as indices or as a mask, as checked indices; None stands for all."""
     if nodes is None:
         return None
-    index = torch.as_tensor(nodes, device=graph.device)
-    if index.dtype == torch.bool and index.shape == (graph.num_nodes,):
+    return _checked_nodes(torch.as_tensor(nodes, device=graph.device), graph.num_nodes)
+
+
+def at_nodes(table: Tensor, nodes: Nodes) -> Tensor:
+    """The rows of ``table [N, F]`` for ``nodes``."""
+    if nodes is None:
+        return table
+    return table[_checked_nodes(torch.as_tensor(nodes, device=table.device), len(table))]
+
+
+def _checked_nodes(index: Tensor, count: int) -> Tensor:
+    if index.dtype == torch.bool and index.shape == (count,):
         return index.nonzero()[:, 0]
     if index.dim() != 1 or (
         len(index) and (index.is_floating_point() or index.dtype == torch.bool)
     ):
         raise ValueError("nodes must be a list of node indices, or a mask with one entry per node")
-    outside = index[(index < 0) | (index >= graph.num_nodes)]
+    outside = index[(index < 0) | (index >= count)]
     if len(outside):
-        raise ValueError(f"nodes: index {outside[0]} is out of range for {graph.num_nodes} nodes")
+        raise ValueError(f"nodes: index {outside[0]} is out of range for {count} nodes")
     return index.long()
 
 

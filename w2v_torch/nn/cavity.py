@@ -7,6 +7,7 @@ import torch
 from torch import Tensor, nn
 
 from .._checks import check_count, check_number
+from ..functional._inputs import Nodes, at_nodes
 from ..functional.cavity import CavitySolution, check_stopping, solve_cavity, warn_if_unconverged
 from ..functional.pooling import extreme_pools, moment_pools
 from ..graph import Graph, GraphLike, GraphOptions, full_precision
@@ -75,9 +76,11 @@ class Cavity(Encoder):
             warn_if_unconverged(solution, limit)
         return solution
 
-    def node_features(self, graph: GraphLike, **options: Unpack[GraphOptions]) -> Tensor:
+    def node_features(
+        self, graph: GraphLike, *, nodes: Nodes = None, **options: Unpack[GraphOptions]
+    ) -> Tensor:
         """``[N, Z]`` escape probabilities."""
-        return self.measure(graph, **options).nodes
+        return at_nodes(self.measure(graph, **options).nodes, nodes)
 
     def _measure(self, graph: Graph) -> Measurements:
         solution = self.solve(graph)

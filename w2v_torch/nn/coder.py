@@ -5,6 +5,7 @@ from typing import Unpack
 import torch
 from torch import Tensor
 
+from ..functional._inputs import Nodes, at_nodes, node_indices
 from ..functional.pooling import mean_pool
 from ..functional.sampling import NodeSample
 from ..graph import Graph, GraphLike, GraphOptions, full_precision
@@ -29,14 +30,18 @@ class SparseCoder(SamplingEncoder):
         raise NotImplementedError
 
     @full_precision
-    def node_features(self, graph: GraphLike, **options: Unpack[GraphOptions]) -> Tensor:
-        """``[N, num_atoms]`` signed codes of all nodes; zeros if isolated and without features."""
+    def node_features(
+        self, graph: GraphLike, *, nodes: Nodes = None, **options: Unpack[GraphOptions]
+    ) -> Tensor:
+        """``[N, num_atoms]`` signed codes; zeros for a node that is isolated and has no ``x``."""
         self.check_fitted()
         if not is_measured(graph):
-            measured = self._walk(self.convert(graph, **options), None)
+            rows = self._walk_from(self.convert(graph, **options), nodes)
         elif (measured := self.measure(graph)).is_sampled:
             raise ValueError("these measurements hold only sampled nodes; pass the graph itself")
-        return self.lista(self._condition(self._rows(measured)))
+        else:
+            rows = at_nodes(self._rows(measured), nodes)
+        return self.lista(self._condition(rows))
 
     @full_precision
     def coder_inputs(self, graph: GraphLike, **options: Unpack[GraphOptions]) -> Tensor:
@@ -52,6 +57,15 @@ class SparseCoder(SamplingEncoder):
 
     def _measure(self, graph: Graph) -> Measurements:
         return self._walk(graph, self._draw_starts(graph))
+
+    def _walk_from(self, graph: Graph, nodes: Nodes) -> Tensor:
+        index = node_indices(graph, nodes)
+        # A rescaled row is floored by the walks from all the other nodes.
+        if index is None or len(index) == 0 or getattr(self, "rescale", False):
+            return at_nodes(self._rows(self._walk(graph, None)), index)
+        starts, order = index.unique(return_inverse=True)
+        sample = NodeSample(starts, torch.ones_like(starts, dtype=graph.dtype))
+        return self._rows(self._walk(graph, sample))[order]
 
     def _walk(self, graph: Graph, sample: NodeSample | None) -> Measurements:
         raise NotImplementedError

@@ -1,12 +1,13 @@
 """Several encoders as one."""
 
 from collections.abc import Sequence
-from typing import Self, Unpack
+from typing import Any, Self, Unpack
 
 import torch
 from torch import Tensor, nn
 
 from .._checks import check_count
+from ..functional._inputs import Nodes
 from ..graph import Graph, GraphLike, GraphOptions
 from .encoder import Encoder, is_measured
 from .measurements import Measurements
@@ -64,13 +65,18 @@ class Concat(Encoder):
         for encoder in self.encoders:
             encoder.check_fitted()
 
-    def node_features(self, graph: GraphLike, **options: Unpack[GraphOptions]) -> Tensor:
+    def node_features(
+        self, graph: GraphLike, *, nodes: Nodes = None, **options: Unpack[GraphOptions]
+    ) -> Tensor:
         if is_measured(graph):
             parts: Sequence[GraphLike] = self.measure(graph).parts
         else:
             parts = [self.convert(graph, **options)] * len(self.encoders)
         pairs = zip(self.encoders, parts, strict=True)
-        return torch.cat([e.node_features(part) for e, part in pairs if e.node_channels], 1)
+        chosen: Any = {} if nodes is None else {"nodes": nodes}  # a user's encoder may not know it
+        return torch.cat(
+            [e.node_features(part, **chosen) for e, part in pairs if e.node_channels], 1
+        )
 
     def _measure(self, graph: Graph) -> Measurements:
         return self.measured(graph, parts=tuple(e.measure(graph) for e in self.encoders))

@@ -9,6 +9,7 @@ import torch
 from torch import Tensor, nn
 
 from .._memory import check_memory
+from ..functional._inputs import Nodes
 from ..functional.sampling import NodeSample
 from ..graph import (
     Graph,
@@ -202,8 +203,10 @@ class Encoder(Configured):
                 break
         return Measurements.join(taken)
 
-    def node_features(self, graph: GraphLike, **options: Unpack[GraphOptions]) -> Tensor:
-        """``[N, node_channels]``, for use inside a GNN."""
+    def node_features(
+        self, graph: GraphLike, *, nodes: Nodes = None, **options: Unpack[GraphOptions]
+    ) -> Tensor:
+        """``[N, node_channels]``, for use inside a GNN; ``nodes`` are indices or a mask."""
         raise ValueError(f"{type(self).__name__} does not work node by node")
 
     def check_fitted(self) -> None:

@@ -6,6 +6,7 @@ import torch
 from torch import Tensor, nn
 
 from .._checks import check_count
+from ..functional._inputs import Nodes, at_nodes
 from ..functional.focusing import focusing_walk, leading_neighbourhoods
 from ..graph import Graph, GraphLike, GraphOptions
 from .encoder import Encoder
@@ -65,9 +66,11 @@ class LearnedWalk(Encoder):
     def walk_parameters(self) -> list[nn.Parameter]:
         return list(self.parameters())
 
-    def node_features(self, graph: GraphLike, **options: Unpack[GraphOptions]) -> Tensor:
+    def node_features(
+        self, graph: GraphLike, *, nodes: Nodes = None, **options: Unpack[GraphOptions]
+    ) -> Tensor:
         """``[N, node_channels]``: ``log(1 + n q)`` for each channel, then for the restarts."""
-        return self.measure(graph, **options).nodes
+        return at_nodes(self.measure(graph, **options).nodes, nodes)
 
     def node_scores(self, graph: GraphLike, **options: Unpack[GraphOptions]) -> Tensor:
         """``[N]``: where the walk ended up. The highest scores mark what it found."""

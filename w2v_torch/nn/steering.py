@@ -7,6 +7,7 @@ import torch
 from torch import Tensor, nn
 
 from .._checks import check_count
+from ..functional._inputs import Nodes
 from ..graph import Graph, GraphLike, GraphOptions
 from .columns import WalkColumns
 from .config import Configured
@@ -109,10 +110,12 @@ class Reweighted(Encoder):
         inputs.append(_read(self.edge_columns, batch, len(source)))
         return replace(batch, value=batch.weight * _positive(self.score, torch.cat(inputs, 1)))
 
-    def node_features(self, graph: GraphLike, **options: Unpack[GraphOptions]) -> Tensor:
+    def node_features(
+        self, graph: GraphLike, *, nodes: Nodes = None, **options: Unpack[GraphOptions]
+    ) -> Tensor:
         if is_measured(graph):
-            return self.encoder.node_features(self.measure(graph).parts[0])
-        return self.encoder.node_features(self.reweight(graph, **options))
+            return self.encoder.node_features(self.measure(graph).parts[0], nodes=nodes)
+        return self.encoder.node_features(self.reweight(graph, **options), nodes=nodes)
 
     def _measure(self, graph: Graph) -> Measurements:
         return self.measured(graph, parts=(self.encoder.measure(self.reweight(graph)),))
