@@ -16,9 +16,10 @@ from .functional.nonbacktracking import SHORTEST_RING, at_edges, loop_features, 
 from .functional.pairs import all_transitions
 from .functional.walks import returns_along_edges
 from .graph import Graph, GraphOptions, as_graph, full_precision, iter_batches
+from .graph.forms import read_edges
 from .nn import Encoder
 from .nn.config import digest
-from .ops import offsets
+from .ops import offsets, small_graph_returns
 
 
 class Table(NamedTuple):
@@ -36,7 +37,7 @@ Tables: TypeAlias = dict[str | None, Table]
 class WalkTransform(BaseTransform):
     """Stores what walks find in attributes that survive batching and unbatching."""
 
-    directed: bool
+    directed = False
     weight: str | None
 
     def forward(self, data: Data) -> Data:
@@ -109,6 +110,15 @@ class AddRandomWalkPE(WalkTransform):
         check_count("walk_length", walk_length)
         self.walk_length, self.attr_name = walk_length, attr_name
         self.directed, self.weight = directed, weight
+
+    def forward(self, data: Data) -> Data:
+        """For one molecule, the general route would spend most of its time on checks."""
+        if not isinstance(data, Batch) and (edges := read_edges(data, self.weight)).weight is None:
+            returns = small_graph_returns(edges.edge_index, edges.sizes[0], self.walk_length)
+            if returns is not None:
+                _store(data, self.attr_name, returns)
+                return data
+        return super().forward(data)
 
     def _compute(self, graph: Graph, inputs: list[Data]) -> Tables:
         return {self.attr_name: Table(returns_along_edges(graph, self.walk_length), graph.ptr)}
@@ -191,15 +201,14 @@ class AddWalkFeatures(WalkTransform):
         attr_name: str | None = "walk_features",
         *,
         encoder: Encoder | None = None,
-        directed: bool = False,
         weight: str | None = "weight",
     ) -> None:
         check_count("walk_length", walk_length)
-        if encoder is not None and (directed or weight != "weight"):
-            raise ValueError("with an encoder, pass directed and weight when making the encoder")
+        if encoder is not None and weight != "weight":
+            raise ValueError("with an encoder, pass weight when making the encoder")
         self.walk_length, self.attr_name = walk_length, attr_name
         self.encoder = None if encoder is None else _snapshot(encoder)
-        self.directed, self.weight = directed, weight
+        self.weight = weight
 
     @property
     def out_channels(self) -> int:
@@ -241,8 +250,8 @@ class AddGraphEmbedding(WalkTransform):
 
 
 def _store(data: Data, name: str | None, values: Tensor) -> str:
-    home = next((t.device for t in data.stores[0].values() if isinstance(t, Tensor)), "cpu")
-    values = values.to(home)
+    stored = data._store._mapping.values()  # PyG's own view takes longer than a molecule's walk
+    values = values.to(next((t.device for t in stored if isinstance(t, Tensor)), "cpu"))
     if name is None and data.x is not None:
         if names := data.get("x_names"):
             data.x_names = _extended(names, values.shape[1])

@@ -74,7 +74,8 @@ def loop_counts(graph: Graph, length: int) -> Tensor:
 
 def stored_edges(inputs: list[GraphLike]) -> Tensor:
     """``[2, E]`` the edges of ``inputs`` as the caller has them, numbered as in their batch."""
-    found, first = [], 0
+    found: list[Tensor] = []
+    first = 0
     for item in inputs:
         edges = read_edges(item, weight="")  # None would drop the edges of weight zero
         index = edges.edge_index
@@ -191,5 +192,7 @@ def _with_entries(graph: Graph, is_kept: Tensor) -> Graph:
 def _in_range(counts: Tensor) -> Tensor:
     if counts.numel() and not counts.max().isfinite():
         advice = "" if counts.dtype == torch.float64 else ", or pass dtype=torch.float64"
-        raise ValueError(f"the loop counts are too large for {counts.dtype}: lower walk_length{advice}")
+        raise ValueError(
+            f"the loop counts are too large for {counts.dtype}: lower walk_length{advice}"
+        )
     return counts
