@@ -1,4 +1,4 @@
-# A GIN that reads each node's labels and sparse code, with the pooled codes beside its output.
+# A GNN that reads each node's labels, loops and sparse code, beside the pooled codes.
 model:
   class_path: w2v_torch.training.GraphClassifier
   init_args:

@@ -1,21 +1,30 @@
 """What loop features and CavityConv do for a GNN, and what they cost."""
 
+import contextlib
+import io
+import json
+import tempfile
 import time
-from functools import partial
+from pathlib import Path
 
+import networkx as nx
 import numpy as np
 import torch
-from harness import collection, data_path, run_cases
+from harness import collection, compare, data_path, in_new_process, run_cases
 from torch import nn
 from torch_geometric import transforms as pyg
 from torch_geometric.data import Batch
 from torch_geometric.nn import GINEConv, global_add_pool
+from torch_geometric.utils import from_networkx
 
+from w2v_torch import read_graphs
+from w2v_torch.cli import main
+from w2v_torch.functional import edge_loops, transition_probabilities
 from w2v_torch.io.folds import Fold, read_folds
 from w2v_torch.nn import CavityConv
 from w2v_torch.ops import offsets, ranges
 from w2v_torch.training.muon import MuonAdamW
-from w2v_torch.transforms import AddLoopFeatures
+from w2v_torch.transforms import AddLoopFeatures, AddRRWP
 
 ZINC_SPLIT = Fold(*np.split(np.arange(12_000), [10_000, 11_000]))
 
@@ -42,7 +51,9 @@ class Inputs:
         nodes, edges = self.rows(self.ptr, train), self.rows(self.edge_ptr, train)
         bonds = torch.ones(batch.num_edges, 1) if batch.edge_attr is None else batch.edge_attr
         x = [batch.x / (batch.x[nodes].var(0) + 0.01).sqrt()]
-        edge_attr = [bonds if batch.edge_attr is None else bonds / (bonds[edges].var(0) + 0.01).sqrt()]
+        edge_attr = [
+            bonds if batch.edge_attr is None else bonds / (bonds[edges].var(0) + 0.01).sqrt()
+        ]
         if encoding == "rwse":
             variance, mean = torch.var_mean(batch.random_walk_pe[nodes], 0)
             x.append((batch.random_walk_pe - mean) / (variance + 1e-5).sqrt())
@@ -117,7 +128,8 @@ def compare_models(batch, folds, names, outputs, loss, score):
                 scores = [score(model(*inputs[part]), inputs.y[part]).item() for part in held_out]
             results[name].append([*scores, took])
             size = sum(p.numel() for p in model.parameters())
-            print(f"{name}, {size:,} parameters, seed {seed}: {np.round(results[name][-1], 4)}", flush=True)
+            found = f"validation {scores[0]:.4f}, test {scores[1]:.4f}, {took:.0f} s"
+            print(f"{name}, {size:,} parameters, seed {seed}: {found}", flush=True)
     for name, rows in results.items():
         (validation, test, took), spread = np.mean(rows, 0), np.std(rows, 0, ddof=1)
         print(
@@ -132,14 +144,90 @@ def zinc(arguments):
     compare_models(batch, [ZINC_SPLIT] * 3, MODELS, 1, nn.L1Loss(), nn.L1Loss())
 
 
-def nci1(arguments):
-    def accuracy(logits, y):
-        return (logits.argmax(1) == y).float().mean()
+def accuracy(logits, y):
+    return (logits.argmax(1) == y).float().mean()
 
+
+def nci1(arguments):
     batch = encoded(collection(arguments, "NCI1"))
     folds = read_folds(data_path(arguments, "folds/NCI1.json"), batch.num_graphs)[:3]
     compare_models(batch, folds, list(MODELS)[:3], 2, nn.CrossEntropyLoss(), accuracy)
 
 
+def skip_links(arguments):
+    graphs = []
+    for _ in range(25):
+        for label, skip in enumerate((2, 3, 4, 5, 6, 9, 11, 12, 13, 16)):
+            data = from_networkx(nx.circulant_graph(41, [1, skip]))
+            data.edge_index = torch.randperm(41)[data.edge_index]
+            graphs.append(data.update({"x": torch.ones(41, 1), "y": torch.tensor([label])}))
+    folds = [Fold(*np.split(np.arange(250), [150, 200]))] * 3
+    compare_models(encoded(graphs), folds, list(MODELS)[:3], 10, nn.CrossEntropyLoss(), accuracy)
+
+
+def zinc_config(arguments):
+    def w2v(*words):
+        with contextlib.redirect_stdout(io.StringIO()) as output:
+            main(
+                [
+                    *words,
+                    "--trainer.enable_progress_bar=false",
+                    f"--trainer.default_root_dir={folder}",
+                ]
+            )
+        return json.loads(output.getvalue())
+
+    config = Path(__file__).parents[2] / "configs/zinc.yaml"
+    dataset, begin = data_path(arguments, "tu/ZINC12K.zip"), time.process_time()
+    with tempfile.TemporaryDirectory() as folder:
+        fitted = w2v("fit", f"--config={config}", f"--data.dataset={dataset}")
+        print(f"zinc.yaml: {time.process_time() - begin:.0f} CPU seconds, {fitted}")
+        print(w2v("test", f"--ckpt_path={fitted['checkpoint']}"))
+
+
+def dense_rrwp(data, length=21):
+    """The usual way, in GRIT's layout."""
+    step = torch.zeros(data.num_nodes, data.num_nodes)
+    step[*data.edge_index] = 1
+    step /= step.sum(1, keepdim=True).clamp(min=1)
+    powers = [torch.eye(len(step))]
+    for _ in range(length - 1):
+        powers.append(powers[-1] @ step)
+    table = torch.stack(powers, 2)
+    start, end = table.any(2).nonzero().T
+    return table.diagonal().T, torch.stack([end, start]), table[start, end]
+
+
+def speed(arguments):
+    graphs = list(collection(arguments, "ZINC12K")[: 12 * 128])
+    lists = [graphs[k : k + 128] for k in range(0, len(graphs), 128)]
+    inputs = [(Batch.from_data_list(items), items) for items in lists]
+    loops, rwse, rrwp = AddLoopFeatures(), pyg.AddRandomWalkPE(16), AddRRWP(21)
+    for label, ours, theirs in (
+        ("AddLoopFeatures, PyG's RWSE on the batch", loops, lambda pair: rwse(pair[0])),
+        ("AddLoopFeatures, PyG's RWSE graph by graph", loops, lambda pair: [*map(rwse, pair[1])]),
+        ("AddRRWP, dense powers graph by graph", rrwp, lambda pair: [*map(dense_rrwp, pair[1])]),
+    ):
+        compare(label, lambda pair, ours=ours: ours(pair[0]), theirs, inputs)
+
+
+def all_edge_loops(path):
+    edge_loops(read_graphs(path), 12)
+
+
+def million_pairs(path):
+    graph = read_graphs(path)[0]
+    transition_probabilities(graph, torch.randint(graph.num_nodes, (2, 10**6)), 16)
+
+
+def memory(arguments):
+    roads, social = (
+        data_path(arguments, f"networks/{n}") for n in ("luxembourg.mtx", "lastfm_asia.csv")
+    )
+    in_new_process("edge_loops(12) of luxembourg", all_edge_loops, roads)
+    in_new_process("edge_loops(12) of lastfm_asia", all_edge_loops, social)
+    in_new_process("16 steps for a million pairs of lastfm_asia", million_pairs, social)
+
+
 if __name__ == "__main__":
-    run_cases(__doc__, zinc, nci1)
+    run_cases(__doc__, zinc, zinc_config, nci1, skip_links, speed, memory)

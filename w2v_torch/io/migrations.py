@@ -5,8 +5,8 @@ and a ``state_dict()`` inside someone's own module all take this one route.
 
 - Version 2 added ``WalkProfile``'s outlier columns.
 - Version 3 walks against the arrows too, takes an offset from ``x``, and gives ``Walk2Vec`` a
-  fitted value for walks that cannot move. Whitening shortens unusually long rows.
-  Lightning modules gain a record of their data.
+  fitted value for walks that cannot move. Whitening shortens unusually long rows. Lightning
+  modules gain a record of their data and a limit on their head's inputs, and lose their GIN.
 """
 
 from typing import Any
@@ -40,10 +40,14 @@ def migrate_encoder(encoder: Any, state: dict[str, Tensor], prefix: str) -> None
 
 
 def migrate_module(module: Any, state: dict[str, Tensor], prefix: str) -> None:
-    """Give a Lightning module's ``state`` an empty record, and its GNN's inputs no scaling."""
+    """Give a Lightning module its old GIN back; and ``state`` no record, scaling or limit."""
+    if prefix + "gnn.embed.weight" in state:  # told by the weights, as the run may have gone on
+        module.has_gin = prefix + "gnn.convs.0.nn.0.weight" in state
     if prefix + "prepared" not in state or prefix + RECORD_KEY in state:
         return
     state[prefix + RECORD_KEY] = torch.tensor([*b"{}"], dtype=torch.uint8)
+    if prefix + "head.standardize.mean" in state:
+        state[prefix + "head.limit"] = torch.tensor(torch.finfo(torch.float32).max)
     for name, part in module.named_modules():
         if name in ("node_features", "gnn.edge_features"):
             part.columns.names = None

@@ -2,12 +2,14 @@
 
 import warnings
 from collections.abc import Sequence
+from functools import partial
 from typing import Any, TypeAlias
 
 import lightning
 import torch
 from lightning.pytorch.utilities import CombinedLoader
 from torch import Tensor
+from torch.optim import lr_scheduler
 from torch_geometric.data import Data
 from torchmetrics import MeanMetric, Metric
 
@@ -22,6 +24,9 @@ from .averaging import protect_constants
 from .cache import WalkCache
 from .data import Part
 from .loaders import TrainingGraphs, count_graphs, unpadded_length
+from .muon import MuonAdamW
+
+WARM_UP = 0.03  # the share of a cycle in which the learning rate rises
 
 EncoderSpec: TypeAlias = Any
 """An encoder, its name, its ``{"class_path": ..., "init_args": ...}``, or a list of these."""
@@ -164,9 +169,13 @@ class EncoderModule(lightning.LightningModule):
         self.save_hyperparameters({**settings, "encoder": description})
 
     def _schedule(self, groups: Sequence[dict[str, Any]], weight_decay: float = 0) -> Any:
-        """AdamW with a decay that ignores ``max_epochs``, so that a run can be extended exactly."""
-        optimizer = torch.optim.AdamW(groups, float(self.hparams["lr"]), weight_decay=weight_decay)
-        scheduler = torch.optim.lr_scheduler.ExponentialLR(optimizer, self.hparams["lr_decay"])
+        """The schedule ignores ``max_epochs``, so that a run can be extended exactly."""
+        optimizer = MuonAdamW(groups, float(self.hparams["lr"]), weight_decay=weight_decay)
+        scheduler: lr_scheduler.LRScheduler
+        if epochs := self.hparams.get("cycle_epochs"):
+            scheduler = lr_scheduler.LambdaLR(optimizer, partial(_cycle, epochs))
+        else:
+            scheduler = lr_scheduler.ExponentialLR(optimizer, self.hparams["lr_decay"])
         return {"optimizer": optimizer, "lr_scheduler": scheduler}
 
     def _metrics(self) -> dict[str, Metric]:
@@ -175,6 +184,12 @@ class EncoderModule(lightning.LightningModule):
 
     def _evaluate(self, metrics: dict[str, Any], batch: Data, rows: slice) -> None:
         raise NotImplementedError
+
+
+def _cycle(epochs: int, epoch: int) -> float:
+    """The share of the full learning rate: up, down in a straight line, and then level."""
+    rising = max(round(WARM_UP * epochs), 1)
+    return min((epoch + 1) / rising, max(epochs - epoch, 1) / (epochs - rising + 1))
 
 
 class _FitFirst(lightning.Callback):

@@ -23,7 +23,7 @@ class MuonAdamW(torch.optim.AdamW):
     def step(self, closure: Callable[[], Any] | None = None) -> Any:
         with torch.enable_grad():
             loss = None if closure is None else closure()
-        gradients = {}
+        gradients: dict[Tensor, Tensor] = {}
         for group in self.param_groups:
             if group.get("muon"):
                 gradients |= (own := {p: p.grad for p in group["params"] if p.grad is not None})

@@ -13,6 +13,8 @@ from ..nn.columns import Columns
 from ..nn.scalers import Standardize
 
 CONSTANT = 1e-12  # a column whose spread is this share of its mean holds only rounding
+INPUT_LIMIT = 8.0  # in spreads: a column that training rarely saw vary can lie thousands out
+LEAST_VARIANCE = 0.01  # of a column of 0 and 1, so that a rare label is magnified at most 10 times
 
 
 class BatchNorm(nn.BatchNorm1d):
@@ -33,25 +35,38 @@ class Head(nn.Module):
     Embeddings of similar graphs differ by far less than their size, so the fitted standardisation
     comes before anything that could run in half precision. Batch normalisation then follows the
     drift of an encoder that is being trained.
+
+    Args:
+        extra: The columns that come from a GNN.
+        normalized: How many of those are batch normalised too.
     """
 
+    limit: Tensor
+
     def __init__(
-        self, in_channels: int, extra: int, hidden_channels: int, out_channels: int
+        self, in_channels: int, extra: int, normalized: int, hidden_channels: int, out_channels: int
     ) -> None:
         super().__init__()
-        self.shape = in_channels, out_channels
+        self.shape = in_channels, extra, normalized, hidden_channels, out_channels
         self.standardize = Standardize(in_channels, min_scale=1e-4)
+        self.register_buffer("limit", torch.tensor(INPUT_LIMIT))
         width = in_channels + extra
         hidden = [nn.Linear(width, hidden_channels), nn.ReLU()] if hidden_channels else []
         last = nn.Linear(hidden_channels or width, out_channels)
-        self.layers = nn.Sequential(BatchNorm(width), *hidden, last)
+        self.layers = nn.Sequential(BatchNorm(in_channels + normalized), *hidden, last)
 
     def forward(self, embedding: Tensor, *extra: Tensor) -> Tensor:
-        return self.layers(torch.cat([self.standardize(embedding), *extra], 1))
+        norm, *layers = self.layers
+        inputs = torch.cat([self.standardize(embedding), *extra], 1)
+        normalized, plain = inputs.tensor_split([norm.num_features], 1)  # type: ignore[list-item]
+        x = torch.cat([norm(normalized).clamp(-self.limit, self.limit), plain], 1)
+        for layer in layers:
+            x = layer(x)
+        return x
 
 
 class Features(nn.Module):
-    """``x`` or ``edge_attr`` in the fitted columns, standardised unless they are 0 or 1."""
+    """``x`` or ``edge_attr`` in the fitted columns, standardised; a 0 of 0 and 1 stays 0."""
 
     mean: Tensor
     scale: Tensor
@@ -72,7 +87,9 @@ class Features(nn.Module):
             std, mean = torch.std_mean(table, 0, correction=0)
             is_binary = ((table == 0) | (table == 1)).all(0)
             self.mean.copy_(torch.where(is_binary, 0, mean))
-            self.scale.copy_(torch.where(is_binary | (std <= CONSTANT * mean.abs()), 1, std))
+            is_constant = std <= CONSTANT * mean.abs()
+            spread = torch.where(is_binary, (std.square() + LEAST_VARIANCE).sqrt(), std)
+            self.scale.copy_(torch.where(is_constant & ~(is_binary & (mean == 0)), 1, spread))
 
     def forward(self, data: Data) -> Tensor:
         # In the table's own precision, if that is higher: 1.7e9 + 10 is 1.7e9 in float32.
@@ -80,12 +97,12 @@ class Features(nn.Module):
         return ((table if table.is_floating_point() else table.double()) - self.mean) / self.scale
 
 
-class GNN(nn.Module):
-    """A residual GIN, or GINE if edges have features, with sum pooling."""
+class GIN(nn.Module):
+    """The network in checkpoints of format versions 1 and 2: a residual GIN or GINE, summed."""
 
     def __init__(self, in_channels: int, edge_channels: int, width: int, num_layers: int) -> None:
         super().__init__()
-        self.edge_channels = edge_channels
+        self.in_channels, self.edge_channels, self.out_channels = in_channels, edge_channels, width
         self.edge_features = Features("edge_attr", edge_channels)
         self.embed = nn.Linear(in_channels, width)
         self.convs, self.norms = nn.ModuleList(), nn.ModuleList()
@@ -98,7 +115,7 @@ class GNN(nn.Module):
 
     def forward(self, x: Tensor, data: Data, sizes: Tensor) -> Tensor:
         """``x [N, in_channels] -> [G, width]`` for graphs of ``sizes`` nodes."""
-        edges = [_edge_index(data)]
+        edges = [edge_index_of(data)]
         if self.edge_channels:
             edges.append(self.edge_features(data).to(x.dtype))
         x = self.embed(x)
@@ -107,7 +124,7 @@ class GNN(nn.Module):
         return global_add_pool(x, torch.repeat_interleave(sizes), len(sizes))
 
 
-def _edge_index(data: Data) -> Tensor:
+def edge_index_of(data: Data) -> Tensor:
     if data.edge_index is not None:
         return data.edge_index
     if "adj_t" not in data:

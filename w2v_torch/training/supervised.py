@@ -13,18 +13,20 @@ from torchmetrics.classification import MulticlassAccuracy, MulticlassAUROC
 from torchmetrics.utilities import dim_zero_cat
 
 from .._checks import check_choice, check_count, check_number
-from ..graph import GraphLike
+from ..functional.nonbacktracking import at_edges
+from ..graph import GraphLike, as_graph, full_precision
 from ..io.collection import read_info
 from ..nn import Measurements, NotFittedError
 from ..nn.scalers import Standardize
 from .base import EncoderModule, EncoderSpec
 from .forest import Forest
+from .gnn import GNN, LOOP_LENGTH
 from .loaders import TrainingGraphs, count_graphs
-from .networks import GNN, Features, Head
+from .networks import GIN, Features, Head, edge_index_of
 from .targets import class_indices, find_classes, is_relabelled, target_values
 
 SCALING_SAMPLE = 256
-MIN_TARGET_SCALE = 1e-12
+ROUNDING = 1e-6  # of float32 targets, relative to their size
 
 
 class GraphPredictor(EncoderModule):
@@ -36,10 +38,13 @@ class GraphPredictor(EncoderModule):
         head: ``"forest"``, ``"mlp"`` or ``"linear"``; ``"auto"`` follows ``frozen``.
         hidden_channels: The width of the perceptron and of the GNN.
         trees: The size of the forest.
-        gnn_layers: Add a GIN of this depth, which reads ``x`` and the encoder's node features.
-        x_channels, edge_channels: The widths of the ``x`` and ``edge_attr`` that the GIN reads.
-        lr, encoder_lr, weight_decay: For AdamW. The encoder's parameters do not decay.
+        gnn_layers: Add this many ``CavityConv`` layers, which read ``x``, loop features and the
+            encoder's node features.
+        x_channels, edge_channels: The widths of the ``x`` and ``edge_attr`` that the GNN reads.
+        lr, encoder_lr, weight_decay: For AdamW, and for Muon on the GNN's square matrices. The
+            encoder's parameters do not decay.
         lr_decay: Multiplies the learning rates after each epoch.
+        cycle_epochs: In place of that, they rise briefly, then fall to nearly zero by this epoch.
         cache_gib: Memory for walks that do not depend on parameters.
         seed: Seeds the fitting of the encoder and of the forest.
     """
@@ -47,6 +52,7 @@ class GraphPredictor(EncoderModule):
     classifies: ClassVar[bool]
     width_name: ClassVar[str]
     least_width: ClassVar[int]
+    has_gin = False  # set by loading a checkpoint of format version 1 or 2
 
     def __init__(
         self,
@@ -64,6 +70,7 @@ class GraphPredictor(EncoderModule):
         encoder_lr: float = 1e-3,
         weight_decay: float = 1e-2,
         lr_decay: float = 0.95,
+        cycle_epochs: int = 0,
         cache_gib: float = 4.0,
         seed: int = 0,
     ) -> None:
@@ -76,12 +83,12 @@ class GraphPredictor(EncoderModule):
         check_count(self.width_name, out_channels, self.least_width)
         for name in ("hidden_channels", "trees"):
             check_count(name, arguments[name])
-        for name in ("gnn_layers", "x_channels", "edge_channels"):
+        for name in ("gnn_layers", "x_channels", "edge_channels", "cycle_epochs"):
             check_count(name, arguments[name], 0)
         self.out_channels, self.frozen, self.x_channels = out_channels, frozen, x_channels
         if frozen:
             self.encoder.requires_grad_(False)
-        self.gnn: GNN | None = None
+        self.gnn: GNN | GIN | None = None
         self.head: Forest | Head
         if head == "forest" or (head == "auto" and frozen and not gnn_layers):
             if gnn_layers or not frozen:
@@ -90,7 +97,7 @@ class GraphPredictor(EncoderModule):
         else:
             if gnn_layers:
                 self.node_features, self.gnn = Features("x", x_channels), self._new_gnn()
-            self.head = self._new_head()
+            self.head = Head(*self._head_shape())
 
     def forward(self, graph: GraphLike) -> Tensor:
         """``[G, out_channels]``: logits for a classifier, predictions for a regressor."""
@@ -115,18 +122,21 @@ class GraphPredictor(EncoderModule):
         return self._as_answer(_at_least_single(self(batch)))
 
     def configure_optimizers(self) -> Any:
-        rest = [p for name, p in self.named_parameters() if not name.startswith("encoder.")]
+        square = self.gnn.square_weights() if isinstance(self.gnn, GNN) else []
+        apart = {*square, *self.encoder.parameters()}
+        rest = [p for p in self.parameters() if p not in apart]
         own = [p for p in self.encoder.parameters() if p.requires_grad]
-        groups = [
+        groups: list[dict[str, Any]] = [
             {"params": rest},
             {"params": own, "lr": self.hparams["encoder_lr"], "weight_decay": 0},
         ]
+        groups += [{"params": square, "muon": True}] if square else []
         return self._schedule(groups, self.hparams["weight_decay"])
 
-    def _new_head(self) -> Head:
-        width = self.hparams["hidden_channels"]
-        extra, hidden = width * (self.gnn is not None), width * (self.hparams["head"] != "linear")
-        return Head(self.encoder.out_channels, extra, hidden, self.out_channels)
+    def _head_shape(self) -> tuple[int, int, int, int, int]:
+        extra = 0 if self.gnn is None else self.gnn.out_channels
+        hidden = self.hparams["hidden_channels"] * (self.hparams["head"] != "linear")
+        return self.encoder.out_channels, extra, extra * self.has_gin, hidden, self.out_channels
 
     def _record_data(self) -> None:
         before = self.record.trained_on()
@@ -142,20 +152,27 @@ class GraphPredictor(EncoderModule):
         super()._follow_data()
         names = self.record.classes or self.record.targets or ()
         self.out_channels = self.hparams[self.width_name] or max(len(names), self.least_width)
+        if self.gnn is not None and (
+            self.gnn.in_channels != self._gnn_width() or isinstance(self.gnn, GIN) != self.has_gin
+        ):
+            self.gnn = self._new_gnn().to(self.prepared).train(self.training)
         if isinstance(self.head, Forest):
             self.head.out_channels = self.out_channels
-        elif self.head.shape != (self.encoder.out_channels, self.out_channels):
-            self.head = self._new_head().to(self.prepared).train(self.training)
-        if self.gnn is not None and self.gnn.embed.in_features != self._gnn_width():
-            self.gnn = self._new_gnn().to(self.prepared).train(self.training)
+        elif self.head.shape != self._head_shape():
+            self.head = Head(*self._head_shape()).to(self.prepared).train(self.training)
 
     def _gnn_width(self) -> int:
         return self.x_channels + self.encoder.node_channels
 
-    def _new_gnn(self) -> GNN:
-        check_count("x_channels plus the encoder's node_channels", self._gnn_width())
+    def _new_gnn(self) -> GNN | GIN:
         sizes = (self.hparams[name] for name in ("edge_channels", "hidden_channels", "gnn_layers"))
-        return GNN(self._gnn_width(), *sizes)
+        return (GIN if self.has_gin else GNN)(self._gnn_width(), *sizes)
+
+    @full_precision
+    def _loops(self, data: Data) -> tuple[Tensor, Tensor]:
+        graph = as_graph(data, weight=self.encoder.weight, device=self.prepared.device)
+        nodes, entries = self.cache.loop_features(graph, LOOP_LENGTH)
+        return nodes, at_edges(graph, entries, edge_index_of(data))
 
     def _measure(self, batch: Data) -> Measurements:
         return self.cache.measure(self.encoder, batch)
@@ -173,7 +190,10 @@ class GraphPredictor(EncoderModule):
         inputs = [self.node_features(data)] if self.x_channels else []
         whole = self.encoder.convert(data) if measured.is_sampled else measured
         inputs += [self.encoder.node_features(whole)] if self.encoder.node_channels else []
-        pooled = self.gnn(torch.cat(inputs, 1).to(self.dtype), data, whole.sizes)
+        if isinstance(self.gnn, GIN):
+            pooled = self.gnn(torch.cat(inputs, 1).to(self.dtype), data, whole.sizes)
+        else:
+            pooled = self.gnn(inputs, data, whole.sizes, self._loops(data))
         return self._from_network(self.head(embedding.to(self.dtype), pooled))
 
     def _prepare(self, graphs: TrainingGraphs) -> None:
@@ -192,10 +212,11 @@ class GraphPredictor(EncoderModule):
             self.head.fit(x, y.view(len(y), -1), seed)
         else:
             self.head.standardize.fit(x)
-        if self.gnn is not None and (self.x_channels or self.gnn.edge_channels):
-            sample = list(graphs.sample(SCALING_SAMPLE, seed))
+        if isinstance(self.gnn, GNN):
+            sample = [batch.to(self.device) for batch in graphs.sample(SCALING_SAMPLE, seed)]
             self.node_features.fit(sample)
-            self.gnn.edge_features.fit(sample)
+            edge_loops = torch.cat([self._loops(batch)[1] for batch in sample])
+            self.gnn.fit(sample, edge_loops, as_graph(sample, weight=None).sizes)
 
     def _evaluate(self, metrics: dict[str, Any], batch: Data, rows: slice) -> None:
         out = _at_least_single(self._predict(self._measure(batch), batch)[rows])
@@ -288,7 +309,7 @@ class GraphRegressor(GraphPredictor):
         self, encoder: EncoderSpec = "profile", num_targets: int | None = None, **settings: Any
     ) -> None:
         super().__init__(encoder, num_targets, **settings)
-        self.targets = Standardize(self.out_channels, min_scale=MIN_TARGET_SCALE)
+        self.targets = Standardize(self.out_channels, min_scale=0)
 
     @property
     def target_names(self) -> list[str]:
@@ -303,7 +324,7 @@ class GraphRegressor(GraphPredictor):
     def _follow_data(self) -> None:
         super()._follow_data()
         if len(self.targets.mean) != self.out_channels:
-            self.targets = Standardize(self.out_channels, MIN_TARGET_SCALE).to(self.prepared)
+            self.targets = Standardize(self.out_channels, min_scale=0).to(self.prepared)
 
     def _metrics(self) -> dict[str, Metric]:
         errors = {"mae": MeanAbsoluteError(), "rmse": MeanSquaredError(squared=False)}
@@ -320,6 +341,8 @@ class GraphRegressor(GraphPredictor):
 
     def _fit_targets(self, y: Tensor) -> None:
         self.targets.fit(y)
+        scale = self.targets.scale.maximum(ROUNDING * self.targets.mean.abs())
+        self.targets.scale.copy_(scale.where(scale > 0, 1))
 
     def _from_network(self, out: Tensor) -> Tensor:
         return out * self.targets.scale + self.targets.mean
