@@ -34,6 +34,7 @@ FORMULAS = {
     "some returns": lambda graph: return_probabilities(graph, 6, nodes=[5, 700, 5, 0]),
     "entries": never_turning_back,
     "distances": lambda graph: node_walk_features(graph, 6).square(),
+    "ego distances": lambda graph: node_walk_features(graph, 4, start="ego").square(),
     "pooling": lambda graph: torch.cat(
         [
             extreme_pools(rows := X[:, :9] * graph.degree[:, None], graph.ptr).flatten(1),

@@ -10,6 +10,7 @@ from .._memory import check_memory
 from ..graph import Graph, GraphLike, GraphOptions, as_graph, full_precision
 from ..ops import (
     CHANGES,
+    EGO_CHANGES,
     Block,
     Parts,
     SparseMatrix,
@@ -89,11 +90,21 @@ def walk_features(
     """:func:`node_walk_features` without checks, in the precision of the graph's walks."""
     check_rows(graph, nodes, walk_length * (walk_length + 1) // 2)
     matrix, degree = _walk_matrix(graph, metric), graph.safe_degree
-    if matrix.symmetric and start == "node":
-        products = walk_products(matrix, graph.ptr, nodes, 2 * walk_length, CHANGES, degree)
-        norms = surviving_norms(torch.nn.functional.pad(products, (1, 0), value=1), graph.dtype)
-        own = degree if nodes is None else degree[nodes]
-        return l2_from_norms(norms / own[:, None]).to(graph.dtype)
+    if matrix.symmetric:
+        scale, length = degree.double(), 2 * walk_length
+        if start == "ego":
+            products = walk_products(matrix, graph.ptr, nodes, length + 2, EGO_CHANGES, degree)[
+                :, 1:
+            ]
+            members = 1 + sum_by((graph.row != graph.col).long(), graph.row, graph.num_nodes)
+            scale = scale * members.square()
+        else:
+            products = walk_products(matrix, graph.ptr, nodes, length, CHANGES, degree)
+            products = torch.nn.functional.pad(products, (1, 0), value=1)
+        scale = scale if nodes is None else scale[nodes]
+        return l2_from_norms(surviving_norms(products, graph.dtype) / scale[:, None]).to(
+            graph.dtype
+        )
 
     def walk(block: Block) -> Tensor:
         masses, parts = block.start(), block.parts

@@ -81,16 +81,23 @@ def summed_terms(
     """``[parts, C, terms, T (T + 1) / 2]`` for the walks from ``start [n, C]``."""
     inverse = (1 / degree.double())[:, None, None]
     rows = [
-        torch.stack([sum_by(term(*pair, inverse).double(), *parts) for term in metric.terms], 2)
+        torch.stack([sum_by(term(*pair, inverse), *parts).double() for term in metric.terms], 2)
         for pair in _pairs(transition, parts, start, length)
     ]
-    return torch.cat(rows, 1).permute(0, 3, 2, 1)
+    by_row = constant(_row_order, start.device, length)
+    return torch.cat(rows, 1).index_select(1, by_row).permute(0, 3, 2, 1)
+
+
+def _row_order(length: int) -> np.ndarray:
+    """For each pair ``(s, t)``, row by row, its place when they are listed by ``t - s``."""
+    s, t = np.triu_indices(length + 1, 1)
+    return np.lexsort((s, t - s)).argsort()
 
 
 def _pairs(
     transition: SparseMatrix, parts: Parts, start: Tensor, length: int
 ) -> Iterator[tuple[Tensor, ...]]:
-    """For each ``s``: ``p_s [n, 1, C]``, then ``p_t`` and ``p_t - p_s`` stacked over ``t > s``."""
+    """For each ``t - s``: ``p_s``, ``p_t`` and ``p_t - p_s``, all ``[n, pairs, C]``."""
     advice = "lower walk_length, or use metric='l2' on an undirected graph"
     check_memory(10 * length * start.nbytes, start.device, "keeping a walk's steps", advice)
 
@@ -109,8 +116,10 @@ def _pairs(
         is_alive = is_alive & (size > NOISE * torch.finfo(start.dtype).eps * before)
         changes.append(change * is_alive)
     steps, differences = torch.stack(p, 1), torch.stack(changes, 1)
-    for s in range(length):
-        yield steps[:, s, None], steps[:, s + 1 :], differences[:, s:].cumsum(1)
+    across = differences
+    for gap in range(1, length + 1):
+        yield steps[:, :-gap], steps[:, gap:], across
+        across = across[:, :-1] + differences[:, gap:]
 
 
 def _squared(_a: Tensor, _b: Tensor, change: Tensor, inverse: Tensor) -> Tensor:

@@ -22,12 +22,13 @@ from .segments import (
 )
 from .walk import products_from, steps_from, unweighted_returns, walk_entries, walk_products
 from .walk_compiled import small_graph_returns
-from .walk_kernels import CHANGES, CHEBYSHEV, POWERS
+from .walk_kernels import CHANGES, CHEBYSHEV, EGO_CHANGES, POWERS
 from .walkers import count_sites
 
 __all__ = [
     "CHANGES",
     "CHEBYSHEV",
+    "EGO_CHANGES",
     "POWERS",
     "Block",
     "Parts",

@@ -2,16 +2,13 @@
 
 What is read from it is either inner products of consecutive steps, or chosen entries.
 
-=========  ===============  ================  ===========================================
-Kind       ``x_0``          ``x_1``           Gives
-=========  ===============  ================  ===========================================
-POWERS     ``e``            ``M e``           powers; with ``echo = d - 1``, walks that
-                                              never turn back
-CHEBYSHEV  ``e - <u, e> u`` ``M x_0 / 2``     with ``M = 2 N`` and ``echo = 1``, ``T_t(N)``
-CHANGES    ``e``            ``M e - e``       the changes ``(M^t - M^(t-1)) e``
-=========  ===============  ================  ===========================================
+- ``POWERS``: ``x_0 = e`` and ``x_1 = M e``. With ``echo = d - 1``, walks that never turn back.
+- ``CHEBYSHEV``: ``x_0 = e - <u, e> u``, ``x_1 = M x_0 / 2`` and ``echo = 1``. With ``M = 2 N``,
+  ``x_t = T_t(N) x_0``.
+- ``CHANGES``: ``x_0 = e`` and ``x_1 = M e - e``, so that ``x_t = (M^t - M^(t-1)) e``.
+- ``EGO_CHANGES``: ``x_1 = sqrt(d_start / d)`` on the start and its neighbours; then its changes.
 
-``u`` is the stationary mode, ``sqrt(degree)`` at unit length in each component. The last two
+``u`` is the stationary mode, ``sqrt(degree)`` at unit length in each component. The last three
 kinds are free of it, and are kept so: what rounding leaves of it would outgrow everything else.
 """
 
@@ -28,7 +25,7 @@ from .bodies import operator
 from .components import Parts, components
 from .product import SparseMatrix, normalized
 from .segments import owners, sum_by
-from .walk_kernels import CHANGES, CHEBYSHEV, POWERS
+from .walk_kernels import CHANGES, CHEBYSHEV, EGO_CHANGES, POWERS
 
 
 def walk_products(
@@ -44,7 +41,7 @@ def walk_products(
 
     For POWERS that is the diagonal of ``M^t``, ``t = 1 .. length``, in half as many steps. CHANGES
     gives ``|x_t + x_(t+1)|^2`` for ``<x_t, x_(t+1)>``, which keeps its digits on nearly bipartite
-    graphs. It and CHEBYSHEV span so many orders of magnitude that their result is in float64.
+    graphs. All but POWERS span so many orders of magnitude that their result is in float64.
 
     Args:
         ptr: ``[G + 1]`` the boundaries of the matrix's diagonal blocks.
@@ -96,6 +93,9 @@ def steps_from(
     if kind == CHEBYSHEV:
         previous = without_mode(previous)
     yield previous
+    if kind == EGO_CHANGES and degree is not None and parts:
+        root, is_member = degree.double().sqrt()[:, None], previous + matrix @ previous != 0
+        yield (previous := is_member * sum_by(previous * root, *parts)[parts[0]] / root)
     current = matrix @ previous
     if kind != POWERS:
         current = current / 2 if kind == CHEBYSHEV else without_mode(current - previous)
@@ -127,7 +127,7 @@ def products_from(
     found = []
     steps = islice(steps_from(matrix, start, kind, degree, parts), (length + 1) // 2 + 1)
     for previous, current in pairwise(steps):
-        mixed = (previous + current).square() if kind == CHANGES else previous * current
+        mixed = (previous + current).square() if kind >= CHANGES else previous * current
         found += [sum_by(mixed, *parts), sum_by(current.square(), *parts)]
     return torch.stack(found[:length], 2)
 
@@ -226,7 +226,7 @@ def _walk_backward(
 
 def _walk_gradient(grad: Tensor, _: Any, outputs: list[Tensor], *arguments: Any) -> Any:
     for_value, for_degree = walk_backward(grad, outputs[0], *arguments)
-    return None, None, for_value, None, for_degree if arguments[-1] == CHEBYSHEV else None
+    return None, None, for_value, None, for_degree if arguments[-1] != POWERS else None
 
 
 walk = operator(_walk, walk_compiled.forward, _walk_shapes, _walk_gradient)

@@ -9,7 +9,9 @@ from . import walk_kernels as walk
 from .kernels import kernel, subroutine
 from .lanes import LANES, load, store, total, zeros
 from .product import RUN
-from .walk_kernels import CHANGES, CHEBYSHEV, POWERS, Item, Notes, item_of, reached
+from .walk_kernels import CHANGES, CHEBYSHEV, EGO_CHANGES, POWERS, Item, Notes, item_of, reached
+
+FREE_OF_MODE = (0, 0, 2, 3)  # for each kind, the first step whose adjoint has no stationary part
 
 
 @kernel
@@ -32,7 +34,7 @@ def backward(plan: Any, settings: Any, stop: Any, trails: Any, seeds: ndarray, s
                 for k in range(min(seeds.shape[1], 2 * steps)):
                     pulls[k, lane] += seeds[rows[request], k]
         walk.clear(adjoint, item, notes, steps)
-        for t in range(steps, -1, -1):
+        for t in range(steps, 0 if kind == EGO_CHANGES else -1, -1):
             if stop[0]:
                 return
             here = adjoint[t % 2]
@@ -42,7 +44,7 @@ def backward(plan: Any, settings: Any, stop: Any, trails: Any, seeds: ndarray, s
                 for request in range(ptr[sources[lane]], ptr[sources[lane] + 1]):
                     if targets[request] >= 0:
                         here[targets[request], lane] += seeds[rows[request], t - 1]
-            if notes.counts[t] == item.size and (kind == CHEBYSHEV or (kind == CHANGES and t > 1)):
+            if notes.counts[t] == item.size and kind != POWERS and t >= FREE_OF_MODE[kind]:
                 walk.remove_mode(here, item, notes.overlap, np.int64(0))
         if kind == CHEBYSHEV:  # its start, e - <u, e> u, depends on the degrees
             for lane in range(LANES):
@@ -50,13 +52,19 @@ def backward(plan: Any, settings: Any, stop: Any, trails: Any, seeds: ndarray, s
             for row in range(item.size):
                 pull = total(load(adjoint[0], row, 0, LANES) * load(factors, 0, 0, LANES))
                 for_degree[item.first + row] -= pull * item.mode[item.first + row] / 2
+        for lane in range(len(sources) if kind == EGO_CHANGES else 0):  # as does its x_1
+            for entry in range(item.back[0][sources[lane]], item.back[0][sources[lane] + 1]):
+                row = item.back[1][entry]
+                pull = adjoint[1, row, lane] * trail[1, row, lane] / 2
+                for_degree[sources[lane]] += pull
+                for_degree[item.first + row] -= pull
         walk.clear(trail, item, notes, steps)
 
 
 @subroutine
 def _set_factors(factors: ndarray, pulls: ndarray, notes: Notes, kind: int, t: int) -> None:
     """The gradients of the three products that step ``t`` takes part in, and the next ratio."""
-    twice = 2 if kind == CHANGES else 1
+    twice = 2 if kind >= CHANGES else 1
     for lane in range(LANES):
         unit = notes.scale[t, lane] ** 2
         factors[0, lane] = twice * unit * pulls[2 * t - 2, lane] if t else 0
@@ -86,10 +94,11 @@ def _step_back(
                 for_value[entry] += total(own * neighbour)
             pull = pull + run
         pull = walk.less_echo(pull * gain, item, here, row, ratio, t + 1)
+        pull = pull - load(later, row, 0, LANES) if kind == EGO_CHANGES and t == 1 else pull
         before, after = load(previous, row, 0, LANES), load(following, row, 0, LANES)
         if kind != POWERS:
             before, after = before * load(ratio, t, 0, LANES), after * load(factors, 3, 0, LANES)
-        if kind == CHANGES:
+        if kind >= CHANGES:
             before, after = before + x, after + x
         pull = pull + before * load(factors, 0, 0, LANES) + after * load(factors, 2, 0, LANES)
         pull = pull + x * load(factors, 1, 0, LANES)

@@ -13,7 +13,7 @@ from .edges import small_symmetric_pattern
 from .kernels import as_array, in_threads, thread_count
 from .lanes import LANES
 from .product import SparseMatrix
-from .walk_kernels import CHANGES, CHEBYSHEV, POWERS
+from .walk_kernels import CHANGES, CHEBYSHEV, EGO_CHANGES, POWERS
 
 NO_NODES, NO_VALUES = np.empty(0, np.int64), np.empty(0, np.float32)
 CACHE_LINE = 64
@@ -24,7 +24,7 @@ def count_steps(
 ) -> int:
     """How many products a walk of these settings makes."""
     check_count("length", length)
-    check_choice("kind", kind, (POWERS, CHEBYSHEV, CHANGES))
+    check_choice("kind", kind, (POWERS, CHEBYSHEV, CHANGES, EGO_CHANGES))
     if kind != POWERS and (degree is None or targets is not None):
         raise ValueError("this kind of walk needs degrees, and gives only inner products")
     if targets is None and not symmetric:
@@ -65,7 +65,7 @@ def backward(grad: Tensor, taken: Tensor, *arguments: Any) -> tuple[Tensor, Tens
     if back_order is not None:
         for_value = torch.empty_like(for_value).scatter_(0, back_order, for_value)
     degree = arguments[4]
-    return for_value, for_log_degree / degree if job.kind == CHEBYSHEV else for_log_degree
+    return for_value, for_log_degree if degree is None else for_log_degree / degree
 
 
 def small_graph_returns(edge_index: Tensor, size: int, length: int) -> Tensor | None:

@@ -13,7 +13,7 @@ from .kernels import expanded, inlined, kernel, subroutine
 from .lanes import LANES, load, store, widened, zeros
 from .product import RUN, row_product
 
-POWERS, CHEBYSHEV, CHANGES = range(3)
+POWERS, CHEBYSHEV, CHANGES, EGO_CHANGES = range(4)
 MIXED = 64  # a walk has mixed once it is this many rounding errors from stationary
 NOTICEABLE = 1 / 64  # a smaller share of the stationary mode can be subtracted from the products
 SMALLEST = 1e-30  # a shorter walker is rounding noise, and is not scaled up
@@ -139,6 +139,8 @@ def trajectory(
                 if targets[request] >= 0:
                     entries[rows[request], t - 1] = current[targets[request], lane]
 
+        if kind == EGO_CHANGES and t == 1:  # this is the real start, and keeps its mode
+            store(notes.overlap, t, 0, zeros(notes.overlap, LANES))
         if kind != POWERS:
             # Removing the mode touches every row, so it waits as long as it can.
             if (is_replay and kind == CHEBYSHEV) or _mode_shows(notes, t):
@@ -187,6 +189,10 @@ def _first_step(item: Item, out: ndarray) -> None:
         out[source - item.first, lane] = -1 if item.kind == CHANGES else 0
         for entry in range(np.uint64(rowptr[source]), np.uint64(rowptr[source + 1])):
             out[col[entry], lane] += gain * value[entry]
+            if item.kind == EGO_CHANGES:
+                out[col[entry], lane] = item.mode[source] / item.mode[item.first + col[entry]]
+        if item.kind == EGO_CHANGES:
+            out[source - item.first, lane] = 1
 
 
 @subroutine
@@ -210,6 +216,7 @@ def _step(item: Item, rows: ndarray, walkers: Any, moves: bool, notes: Notes, t:
                 row = rows[k]
                 if moves:
                     x = row_product(item.matrix, first + row, previous, 0, LANES)
+                    x = x - load(previous, row, 0, LANES) if kind == EGO_CHANGES and t == 2 else x
                     x = less_echo(x, item, earlier, row, ratio, t - 1) * load(ratio, t, 0, LANES)
                     store(current, row, 0, x)
                 else:
@@ -218,7 +225,7 @@ def _step(item: Item, rows: ndarray, walkers: Any, moves: bool, notes: Notes, t:
                 if kind != POWERS:
                     before = before * load(ratio, t, 0, LANES)
                     along = along + x * item.mode[first + row]
-                if kind == CHANGES:
+                if kind >= CHANGES:
                     before = x = before + x
                 mixed = mixed + before * x
             add_to(notes.overlap, t, along)
@@ -261,7 +268,7 @@ def _unscale(notes: Notes, kind: int, t: int) -> None:
     products, scale, ratio, overlap = notes.products, notes.scale, notes.ratio, notes.overlap
     for lane in range(LANES):
         before, now = overlap[t - 1, lane] * ratio[t, lane], overlap[t, lane]
-        along = (before + now) ** 2 if kind == CHANGES else before * now
+        along = (before + now) ** 2 if kind >= CHANGES else before * now
         square = products[2 * t - 1, lane] - now**2
         products[2 * t - 2, lane] = (products[2 * t - 2, lane] - along) * scale[t, lane] ** 2
         products[2 * t - 1, lane] = square * scale[t, lane] ** 2
