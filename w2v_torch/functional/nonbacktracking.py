@@ -36,7 +36,8 @@ def edge_loops(graph: GraphLike, walk_length: int, **options: Unpack[GraphOption
     check_count("walk_length", walk_length)
     inputs = [graph] if is_graph(graph) else list(graph)
     batch = as_graph(graph if is_graph(graph) else inputs, **options)
-    counts = _in_range(loop_counts(batch, walk_length).to(batch.result_dtype))
+    counts, rows = loop_counts(batch, walk_length)
+    counts = _in_range(counts.to(batch.result_dtype)).index_select(0, rows)
     return at_edges(batch, counts, stored_edges(inputs))
 
 
@@ -48,28 +49,40 @@ def loop_features(graph: Graph, walk_length: int) -> tuple[Tensor, Tensor]:
     An edge has ``log(1 + loops)`` for ``t = 3 .. T``. A node has the same for the loops through
     it, and then its return probabilities for ``t = 2 .. T``, which tell trees apart too.
     """
-    counts = _in_range(loop_counts(graph, walk_length))[:, SHORTEST_RING - 1 :]
-    through = sum_by(counts, graph.row, graph.num_nodes) / (1 if graph.directed else 2)
+    counts, rows = loop_counts(graph, walk_length)
+    counts, dtype = _in_range(counts)[:, SHORTEST_RING - 1 :].contiguous(), graph.result_dtype
+    through = sum_by(counts.index_select(0, rows), graph.row, graph.num_nodes)
+    through /= 1 if graph.directed else 2
     returns = returns_along_edges(graph, walk_length)[:, 1:]
-    dtype = graph.result_dtype
-    return torch.cat([through.log1p().to(dtype), returns.to(dtype)], 1), counts.log1p().to(dtype)
+    nodes = torch.cat([through.add_(1).log_().to(dtype), returns.to(dtype)], 1)
+    return nodes, counts.add(1).log_().to(dtype).index_select(0, rows)
 
 
-def loop_counts(graph: Graph, length: int) -> Tensor:
-    """:func:`edge_loops` in float64, with a row for each entry of ``graph``."""
+def loop_counts(graph: Graph, length: int) -> tuple[Tensor, Tensor]:
+    """:func:`edge_loops` as a float64 table, and the row of it for each entry of ``graph``.
+
+    Both ways of an undirected edge share a row. The last is zeros, for edges that are left out.
+    """
     size = 8 * (graph.num_nodes + len(graph.col)) * length
     check_memory(6 * size, graph.device, "the loop counts", "lower walk_length")
     simple = _with_entries(graph, graph.row != graph.col)
-    if graph.directed:
-        counts = _walk_edges(simple, torch.arange(len(simple.col), device=graph.device), length)
-    elif len(simple.col) and length * math.log2(simple.rowptr.diff().max()) > EXACT_BITS:
+    is_small = not len(simple.col) or length * math.log2(simple.rowptr.diff().max()) <= EXACT_BITS
+    if not (graph.directed or is_small):
         simple = _without_leaves(simple, length)
-        counts = _checked_counts(simple, length)
+    entries = ((simple.row < simple.col) | graph.directed).nonzero()[:, 0]
+    numbers = torch.arange(len(entries), device=graph.device)
+    rows = numbers.new_full([len(simple.col) + 1], len(entries)).scatter_(0, entries, numbers)
+    if graph.directed:
+        counts = _walk_edges(simple, entries, length)
     else:
-        counts = _from_node_walks(simple, length)[0]
-    if len(simple.col) == len(graph.col):
-        return counts
-    return at_edges(simple, counts, torch.stack([graph.row, graph.col]))
+        rows.scatter_(0, simple.reverse.index_select(0, entries), numbers)
+        if is_small:
+            counts = _from_node_walks(simple, entries, length)[0]
+        else:
+            counts = _checked_counts(simple, entries, length)
+    if simple is not graph:
+        rows = rows[find_entries(simple.rowptr, simple.col, torch.stack([graph.row, graph.col]))]
+    return pad(counts, (0, 0, 0, 1)), rows[: len(graph.col)]
 
 
 def stored_edges(inputs: list[GraphLike]) -> Tensor:
@@ -92,46 +105,47 @@ def at_edges(graph: Graph, table: Tensor, edges: Tensor) -> Tensor:
     return pad(table, (0, 0, 0, 1)).index_select(0, entries)
 
 
-def _from_node_walks(graph: Graph, length: int, scale: float = 1) -> tuple[Tensor, Tensor]:
+def _from_node_walks(
+    graph: Graph, entries: Tensor, length: int, scale: float = 1
+) -> tuple[Tensor, Tensor]:
     """The counts of a simple undirected graph, and the size of the terms that cancel in them.
 
-    With ``U_0 = I``, ``U_1 = A`` and ``U_(t+1) = A U_t - (D - I) U_(t-1)``::
+    With ``U_0 = I``, ``U_1 = A`` and ``U_(t+1) = A U_t - (D - I) U_(t-1)``, and from ``t = 3``::
 
         L_t[i, j] = L_(t-2)[i, j] + U_(t-1)[i, j] + U_(t-3)[i, j] - U_(t-2)[i, i] - U_(t-2)[j, j]
 
     The walk is on ``scale * A``, which changes nothing but the rounding.
     """
-    row, col, size = graph.row, graph.col, graph.num_nodes
-    nodes = torch.arange(size, device=graph.device)
-    matrix = SparseMatrix(graph.rowptr, col, torch.full_like(col, scale, dtype=torch.float64), True)
+    row, col = graph.row.index_select(0, entries), graph.col.index_select(0, entries)
+    nodes = torch.arange(graph.num_nodes, device=graph.device)
+    value = torch.full_like(graph.col, scale, dtype=torch.float64)
+    matrix = SparseMatrix(graph.rowptr, graph.col, value, symmetric=True)
     echo = (graph.rowptr.diff() - 1).double() * scale**2
     starts, targets = torch.cat([nodes, row]), torch.cat([nodes, col])
-    walks = walk_entries(matrix, graph.ptr, starts, targets, max(length - 1, 1), echo).T
-    back, across = (walks / scale ** _steps(walks)).split([size, len(col)], 1)
-    counts, cancelled = across.new_zeros(2, length, len(col))
-    for t in range(SHORTEST_RING, length + 1):  # step t is in row t - 1
-        returns = back[t - 3].index_select(0, row) + back[t - 3].index_select(0, col)
-        earlier = counts[t - 3] + across[t - 4] if t > SHORTEST_RING else 0
-        counts[t - 1], cancelled[t - 1] = earlier + across[t - 2] - returns, returns
-    return counts.T, cancelled.T
+    walks = walk_entries(matrix, graph.ptr, starts, targets, max(length - 1, 1), echo)
+    if scale != 1:
+        walks /= scale ** torch.arange(1, walks.shape[1] + 1).to(walks)
+    back, across = walks.tensor_split([graph.num_nodes])
+    cancelled = back.index_select(0, row) + back.index_select(0, col)
+    # The recursion, unrolled: column t - 1 sums the steps t - lag, t - lag - 2, and so on.
+    gap = torch.arange(length).to(walks) - torch.arange(walks.shape[1]).to(walks)[:, None]
+    one, two, three = (((gap >= lag) & ((gap - lag) % 2 == 0)).double() for lag in (1, 2, 3))
+    one[0] = 0  # the sum starts from L_2 = 0, so U_1 enters only as U_(t-3)
+    cancelled = cancelled @ two
+    return torch.addmm(cancelled, across, one + three, beta=-1), cancelled
 
 
-def _steps(walks: Tensor) -> Tensor:
-    return torch.arange(1, len(walks) + 1).to(walks)[:, None]
-
-
-def _checked_counts(graph: Graph, length: int) -> Tensor:
+def _checked_counts(graph: Graph, entries: Tensor, length: int) -> Tensor:
     """Where sums may be rounded, a few loops can be the difference of two huge numbers.
 
     A second walk that rounds differently shows where digits were lost.
     """
-    counts, cancelled = _from_node_walks(graph, length)
-    again = _from_node_walks(graph, length, scale=math.pi / 4)[0]
+    counts, cancelled = _from_node_walks(graph, entries, length)
+    again = _from_node_walks(graph, entries, length, scale=math.pi / 4)[0]
     error = (counts - again).abs() + cancelled * 2.0**-EXACT_BITS
     is_exact = error < 2.0**-10  # sums that round so finely hold every whole number
-    is_sound = (is_exact | (error <= TOLERANCE * counts)).all(1)
-    doubtful = (~(is_sound & is_sound[graph.reverse]) & (graph.row < graph.col)).nonzero()[:, 0]
-    counts[doubtful] = counts[graph.reverse[doubtful]] = _walk_edges(graph, doubtful, length)
+    doubtful = ~(is_exact | (error <= TOLERANCE * counts)).all(1)
+    counts[doubtful] = _walk_edges(graph, entries[doubtful], length)
     return counts
 
 
