@@ -3,6 +3,7 @@ from pathlib import Path
 
 import pytest
 import torch
+import yaml
 from torch_geometric.data import Batch
 
 from tests.training.setups import labelled, trainer
@@ -62,6 +63,22 @@ def test_loops_are_the_transforms_and_are_counted_once(tmp_path, monkeypatch):
     batch.edge_index = batch.edge_index.flip(1)
     expected = AddLoopFeatures()(batch)
     torch.testing.assert_close(network._loops(batch), (expected.node_loops, expected.edge_loops))
+    (serving := model().eval())(batch)
+    assert not serving.cache.entries
+
+
+def test_the_zinc_config_fits_the_standard_split_and_its_columns(tmp_path):
+    config = yaml.safe_load((Path(__file__).parents[2] / "configs/zinc.yaml").read_text())
+    atoms, bonds = torch.eye(22)[:20], torch.eye(3)
+    graphs = [
+        g.clone().update({"x": atoms, "edge_attr": bonds[g.edge_index.sum(0) % 3]}) for g in GRAPHS
+    ]
+    split = GraphDataModule(graphs * 1500, split=config["data"]["split"]).split
+    assert [(part[0], len(part)) for part in split] == [(0, 10_000), (10_000, 1000), (11_000, 1000)]
+    settings = config["model"]["init_args"]
+    assert settings["cycle_epochs"] == config["trainer"]["max_epochs"]
+    (run := trainer(tmp_path, 1)).fit(GraphRegressor(**settings), data(graphs))
+    assert run.callback_metrics["train_loss"].isfinite()
 
 
 def test_a_cycle_resumes_exactly_and_then_stays_level(tmp_path):

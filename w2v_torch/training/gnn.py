@@ -6,10 +6,10 @@ from torch_geometric.data import Data
 from torch_geometric.nn import global_add_pool
 
 from ..nn import CavityConv
+from ..transforms import AddLoopFeatures
 from .networks import Features, edge_index_of
 
-LOOP_LENGTH = 12
-EDGE_LOOPS, NODE_LOOPS = LOOP_LENGTH - 2, 2 * LOOP_LENGTH - 3
+LOOPS = AddLoopFeatures(walk_length=12)
 
 
 class GNN(nn.Module):
@@ -26,9 +26,9 @@ class GNN(nn.Module):
         super().__init__()
         self.in_channels, self.out_channels = in_channels, 2 * width
         self.edge_features = Features("edge_attr", edge_channels)
-        self.embed = nn.Linear(in_channels + NODE_LOOPS, width)
+        self.embed = nn.Linear(in_channels + LOOPS.node_channels, width)
         self.convs = nn.ModuleList(
-            CavityConv(width, width, edge_channels + EDGE_LOOPS) for _ in range(num_layers)
+            CavityConv(width, width, edge_channels + LOOPS.edge_channels) for _ in range(num_layers)
         )
         self.norms = nn.ModuleList(nn.LayerNorm(width) for _ in range(num_layers))
         self.register_buffer("mean_size", torch.ones(()))

@@ -66,7 +66,7 @@ class Head(nn.Module):
 
 
 class Features(nn.Module):
-    """``x`` or ``edge_attr`` in the fitted columns, standardised; a 0 of 0 and 1 stays 0."""
+    """``x`` or ``edge_attr`` in the fitted columns, standardised; labels are not centred."""
 
     mean: Tensor
     scale: Tensor

@@ -13,14 +13,14 @@ from torchmetrics.classification import MulticlassAccuracy, MulticlassAUROC
 from torchmetrics.utilities import dim_zero_cat
 
 from .._checks import check_choice, check_count, check_number
-from ..functional.nonbacktracking import at_edges
+from ..functional.nonbacktracking import at_edges, loop_features
 from ..graph import GraphLike, as_graph, full_precision
 from ..io.collection import read_info
 from ..nn import Measurements, NotFittedError
 from ..nn.scalers import Standardize
 from .base import EncoderModule, EncoderSpec
 from .forest import Forest
-from .gnn import GNN, LOOP_LENGTH
+from .gnn import GNN, LOOPS
 from .loaders import TrainingGraphs, count_graphs
 from .networks import GIN, Features, Head, edge_index_of
 from .targets import class_indices, find_classes, is_relabelled, target_values
@@ -101,7 +101,7 @@ class GraphPredictor(EncoderModule):
 
     def forward(self, graph: GraphLike) -> Tensor:
         """``[G, out_channels]``: logits for a classifier, predictions for a regressor."""
-        return self._predict(self.encoder.measure(graph), graph)
+        return self._predict(self.encoder.measure(graph), graph, cached=False)
 
     def training_step(self, batch: Data, batch_idx: int) -> Tensor:
         loss = self._loss(self._predict(self._measure(batch), batch), self._target(batch))
@@ -169,15 +169,16 @@ class GraphPredictor(EncoderModule):
         return (GIN if self.has_gin else GNN)(self._gnn_width(), *sizes)
 
     @full_precision
-    def _loops(self, data: Data) -> tuple[Tensor, Tensor]:
+    def _loops(self, data: Data, cached: bool = True) -> tuple[Tensor, Tensor]:
         graph = as_graph(data, weight=self.encoder.weight, device=self.prepared.device)
-        nodes, entries = self.cache.loop_features(graph, LOOP_LENGTH)
+        compute = self.cache.loop_features if cached else loop_features
+        nodes, entries = compute(graph, LOOPS.walk_length)
         return nodes, at_edges(graph, entries, edge_index_of(data))
 
     def _measure(self, batch: Data) -> Measurements:
         return self.cache.measure(self.encoder, batch)
 
-    def _predict(self, measured: Measurements, data: GraphLike) -> Tensor:
+    def _predict(self, measured: Measurements, data: GraphLike, cached: bool = True) -> Tensor:
         embedding = self.encoder(measured)
         if isinstance(self.head, Forest):
             if not self.prepared:
@@ -193,7 +194,7 @@ class GraphPredictor(EncoderModule):
         if isinstance(self.gnn, GIN):
             pooled = self.gnn(torch.cat(inputs, 1).to(self.dtype), data, whole.sizes)
         else:
-            pooled = self.gnn(inputs, data, whole.sizes, self._loops(data))
+            pooled = self.gnn(inputs, data, whole.sizes, self._loops(data, cached))
         return self._from_network(self.head(embedding.to(self.dtype), pooled))
 
     def _prepare(self, graphs: TrainingGraphs) -> None:
