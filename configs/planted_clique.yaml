@@ -1,4 +1,4 @@
-# Detect a clique of 28 nodes in G(1000, 0.5), where linear methods need 31.6.
+# Detect a clique in G(1000, 0.5), where linear methods need 31.6 nodes.
 model:
   class_path: w2v_torch.training.GraphClassifier
   init_args:
@@ -11,10 +11,14 @@ data:
   dataset:
     families:
       - {name: erdos_renyi, num_nodes: 1000, p: 0.5}
-      - {name: planted_clique, num_nodes: 1000, p: 0.5, clique_size: 28}
-    per_class: 1000
+      # A size that the untrained walk often misses. Larger cliques leave it nothing to learn.
+      - {name: planted_clique, num_nodes: 1000, p: 0.5, clique_size: 24}
+    per_class: 450
+  test_fraction: 0
   batch_size: 16
 trainer:
   max_epochs: 2
+  num_sanity_val_steps: 0
+  check_val_every_n_epoch: 2
   gradient_clip_val: 1.0
   default_root_dir: results/planted_clique

@@ -1,66 +1,84 @@
-"""What training buys: cliques below the linear limit, tuned dictionaries, and better GNNs."""
+"""What training an encoder buys: cliques below the linear limit, and tuned dictionaries."""
 
+import io
+import json
 import logging
 import resource
 import tempfile
 import warnings
+from contextlib import redirect_stdout
 from functools import partial
 from pathlib import Path
 
 import lightning
-import networkx as nx
 import numpy as np
 import torch
-from harness import collection, data_path, in_new_process, run_cases, seconds
+from harness import collection, data_path, in_new_process, run_cases
 from sklearn.metrics import roc_auc_score
-from torch import nn
-from torch_geometric import transforms as pyg
-from torch_geometric.loader import DataLoader
-from torch_geometric.utils import from_networkx
 
 from w2v_torch import generators
 from w2v_torch.cli import main
 from w2v_torch.functional import return_probabilities
 from w2v_torch.nn import LearnedWalk
 from w2v_torch.training import GraphClassifier, GraphDataModule
-from w2v_torch.training.networks import GNN
-from w2v_torch.transforms import AddWalkFeatures
 
+CONFIGS = Path(__file__).parents[2] / "configs"
 QUIET = {"logger": False, "enable_checkpointing": False, "enable_progress_bar": False}
+TEST_GRAPHS = 400  # for each size of clique
+
+
+def w2v(command, folder, *flags):
+    """The report of a command, whose files go to ``folder``."""
+    quietly = f"--trainer.default_root_dir={folder}", "--trainer.enable_progress_bar=false"
+    with redirect_stdout(io.StringIO()) as report:
+        main([command, *flags, *quietly])
+    return json.loads(report.getvalue())
+
+
+@torch.no_grad()
+def clique_scores(model, size):
+    """For each graph: the trained and untrained scores, its edges, and the members found."""
+    untrained, rows = LearnedWalk(), []
+    for seed in range(TEST_GRAPHS):
+        data = generators.planted_clique(1000, 0.5, size, return_members=True, seed=[9, size, seed])
+        graph = untrained.convert(data)
+        measured = model.encoder.measure(graph)
+        best = model.encoder.node_scores(measured).topk(size).indices.cpu()
+        # The last column is the best restart's final concentration.
+        scores = model(measured).diff().item(), untrained(graph)[0, -1]
+        rows.append([*scores, data.num_edges, data.member[best].sum()])
+    return np.array(rows)
 
 
 def clique(arguments):
-    config = Path(__file__).parents[2] / "configs/planted_clique.yaml"
     with tempfile.TemporaryDirectory() as folder:
-        words = ["fit", f"--config={config}", f"--trainer.default_root_dir={folder}"]
-        took = seconds(main, [*words, "--trainer.enable_progress_bar=false"])
-        model = GraphClassifier.load_from_checkpoint(next(Path(folder).rglob("*.ckpt"))).eval()
-    print(f"Trained in {took:.0f} s")
-    untrained, scores = LearnedWalk(), {}
-    for size in (0, 24, 28):
-        rows = []
-        for seed in range(400):
-            graph = generators.planted_clique(
-                1000, 0.5, size, return_members=True, seed=[9, size, seed]
-            )
-            with torch.no_grad():
-                measured = model.encoder.measure(graph)
-                best = model.encoder.node_scores(measured).topk(size).indices.cpu()
-                trained = model(measured).diff().item()
-                # The last column is the best restart's final concentration.
-                rows.append(
-                    [trained, untrained(graph)[0, -1], graph.num_edges, graph.member[best].sum()]
-                )
-        scores[size] = np.array(rows)
+        report = w2v("fit", folder, f"--config={CONFIGS}/planted_clique.yaml")
+        model = GraphClassifier.load_from_checkpoint(report["checkpoint"]).eval()
+    without, labels = clique_scores(model, 0), np.repeat([0, 1], TEST_GRAPHS)
     for size in (24, 28):
-        both, labels = np.vstack([scores[0], scores[size]]), np.repeat([0, 1], 400)
+        planted = clique_scores(model, size)
+        both, found = np.vstack([without, planted]), planted[:, 3]
         trained, plain, edges = (roc_auc_score(labels, both[:, k]) for k in range(3))
-        found = scores[size][:, 3]
         print(
             f"k = {size}: AUC {trained:.3f}, untrained {plain:.3f}, edge count {edges:.3f}; "
             f"members among the top k: mean {found.mean():.1f}, median {np.median(found):.0f}",
             flush=True,
         )
+
+
+def zinc_error(dataset, frozen, seed):
+    flags = f"--model.frozen={frozen}", f"--model.seed={seed}", f"--seed_everything={seed}"
+    data = f"--data.dataset={dataset}"
+    with tempfile.TemporaryDirectory() as folder:
+        report = w2v("fit", folder, f"--config={CONFIGS}/zinc_encoder.yaml", data, *flags)
+        return w2v("test", folder, f"--ckpt_path={report['checkpoint']}", data)["test_mae"]
+
+
+def zinc(arguments):
+    dataset = data_path(arguments, "tu/ZINC12K.zip")
+    for name, frozen in (("frozen", "true"), ("end to end", "false")):
+        errors = np.array([zinc_error(dataset, frozen, seed) for seed in range(3)])
+        print(f"ZINC-12k, {name}: MAE {errors.mean():.3f} +- {errors.std():.3f}", flush=True)
 
 
 def compare_with_frozen(label, modules, metric, epochs, lr_decay, head="mlp"):
@@ -103,62 +121,6 @@ def block_model(arguments):
     compare_with_frozen("Block model at delta = 0.015, AUC", [data], "test_auc", 6, 0.6)
 
 
-class Network(nn.Module):
-    def __init__(self, data, outputs):
-        super().__init__()
-        edge_channels = 0 if data.edge_attr is None else data.edge_attr.shape[1]
-        self.gnn = GNN(data.num_features, edge_channels, 64, 4)
-        self.out = nn.Sequential(nn.Linear(64, 64), nn.ReLU(), nn.Linear(64, outputs))
-
-    def forward(self, batch):
-        return self.out(self.gnn(batch.x, batch, batch.ptr.diff()))
-
-
-def train_and_predict(train, test, outputs, loss, epochs, seed, device):
-    torch.manual_seed(seed)
-    model = Network(train[0], outputs).to(device)
-    optimizer = torch.optim.Adam(model.parameters(), fused=True)
-    # Collating costs as much as training, so batches are formed once and only their order changes.
-    batches = [
-        batch.to(device) for batch in DataLoader(train, min(128, len(train) // 8), shuffle=True)
-    ]
-    schedule = torch.optim.lr_scheduler.OneCycleLR(optimizer, 3e-3, epochs * len(batches))
-    for _ in range(epochs):
-        for k in torch.randperm(len(batches)):
-            optimizer.zero_grad()
-            loss(model(batches[k]), batches[k].y).backward()
-            optimizer.step()
-            schedule.step()
-    batch = next(iter(DataLoader(test, len(test)))).to(device)
-    return model.eval()(batch).detach(), batch.y
-
-
-def encodings(graphs):
-    yield "no encoding", graphs
-    yield "PyG's RWSE", list(map(pyg.AddRandomWalkPE(16, None), graphs))
-    yield "AddWalkFeatures", AddWalkFeatures(16, None).apply_to(graphs)
-
-
-def zinc(arguments):
-    for name, graphs in encodings(collection(arguments, "ZINC_LOGP_SA")):
-        run = partial(train_and_predict, graphs[:10_000], graphs[10_968:], 1, nn.L1Loss(), 40)
-        errors = np.array([nn.L1Loss()(*run(seed, arguments.device)).item() for seed in range(3)])
-        print(f"ZINC_LOGP_SA, {name}: MAE {errors.mean():.4f} +- {errors.std():.4f}", flush=True)
-
-
-def skip_links(arguments):
-    graphs = []
-    for _ in range(15):
-        for label, skip in enumerate((2, 3, 4, 5, 6, 9, 11, 12, 13, 16)):
-            data = from_networkx(nx.circulant_graph(41, [1, skip]))
-            data.edge_index = torch.randperm(41)[data.edge_index]
-            graphs.append(data.update({"x": torch.ones(41, 1), "y": torch.tensor([label])}))
-    for name, encoded in encodings(graphs):
-        loss = nn.CrossEntropyLoss()
-        out, y = train_and_predict(encoded[:100], encoded[100:], 10, loss, 60, 0, arguments.device)
-        print(f"Circulant skip links, {name}: accuracy {(out.argmax(1) == y).float().mean():.0%}")
-
-
 def backward_on_large_graph():
     graph = generators.random_regular(20_000, 4, seed=0)
     weight = torch.ones(graph.num_edges, requires_grad=True)
@@ -176,4 +138,4 @@ def gradient_memory(arguments):
 if __name__ == "__main__":
     warnings.filterwarnings("ignore", module="lightning")
     logging.getLogger("lightning.pytorch").setLevel(logging.ERROR)
-    run_cases(__doc__, clique, nci1, nci1_linear, block_model, zinc, skip_links, gradient_memory)
+    run_cases(__doc__, clique, zinc, nci1, nci1_linear, block_model, gradient_memory)

@@ -50,7 +50,21 @@ def test_the_clique_config_on_small_graphs(w2v, tmp_path):
     for family in config["data"]["dataset"]["families"]:
         family["num_nodes"] = 80
     (tmp_path / "small.yaml").write_text(yaml.dump(config))
-    assert json.loads(w2v(f"fit --config small.yaml {QUICK}"))["val_auc"] == 1
+    report = w2v(f"fit --config small.yaml {QUICK} --trainer.check_val_every_n_epoch 1")
+    assert json.loads(report)["val_auc"] == 1
+
+
+def test_the_zinc_encoder_config_moves_the_dictionary_unless_frozen(w2v, tmp_path):
+    (tmp_path / "TOY/TOY_graph_labels.txt").unlink()
+    (tmp_path / "TOY/TOY_graph_attributes.txt").write_text("0.5\n1.5\n" * 10)
+    config = yaml.safe_load((CONFIGS / "zinc_encoder.yaml").read_text())
+    config["data"] = {"dataset": "TOY"}
+    (tmp_path / "small.yaml").write_text(yaml.dump(config))
+    atoms = []
+    for frozen in ("true", "false"):
+        report = json.loads(w2v(f"fit --config small.yaml {QUICK} --model.frozen {frozen}"))
+        atoms.append(torch.load(report["checkpoint"])["state_dict"]["encoder.lista.atoms"])
+    assert torch.cosine_similarity(*atoms).median() < 0.95
 
 
 @pytest.mark.parametrize(
