@@ -32,7 +32,8 @@ def run(arguments: Namespace) -> None:
         device=options.device(arguments),
     )
     if arguments.plot:
-        from ..plots import plot_selection, save_figure
+        from ..plots import save_figure
+        from ..selection.plot import plot_selection
 
         save_figure(plot_selection(selection, graphs.names[0]), arguments.plot)
     print(json.dumps(selection.to_dict()) if arguments.json else selection)
