@@ -9,7 +9,7 @@ if TYPE_CHECKING:
     from .io.read import read_graphs
     from .selection import select_model
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 __all__ = ["GraphEmbedder", "load_encoder", "read_graphs", "save_encoder", "select_model"]
 
 # Loaded on first use, so that the command line answers before torch is imported.
