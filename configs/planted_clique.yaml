@@ -20,5 +20,8 @@ trainer:
   max_epochs: 2
   num_sanity_val_steps: 0
   check_val_every_n_epoch: 2
+  callbacks:  # by default, Lightning would save only the epochs that it validates
+    - class_path: lightning.pytorch.callbacks.ModelCheckpoint
+      init_args: {save_on_train_epoch_end: true}
   gradient_clip_val: 1.0
   default_root_dir: results/planted_clique

@@ -21,4 +21,7 @@ data:
 trainer:
   max_epochs: 80
   check_val_every_n_epoch: 10
+  callbacks:  # by default, Lightning would save only the epochs that it validates
+    - class_path: lightning.pytorch.callbacks.ModelCheckpoint
+      init_args: {save_on_train_epoch_end: true}
   default_root_dir: results/zinc

@@ -17,4 +17,7 @@ data:
 trainer:
   max_epochs: 10
   check_val_every_n_epoch: 5
+  callbacks:  # by default, Lightning would save only the epochs that it validates
+    - class_path: lightning.pytorch.callbacks.ModelCheckpoint
+      init_args: {save_on_train_epoch_end: true}
   default_root_dir: results/zinc_encoder
