@@ -8,7 +8,7 @@ from torch import Tensor
 from .._checks import check_count
 from .._memory import check_memory
 from ..graph import Graph, GraphLike, GraphOptions, as_graph, full_precision
-from ..ops import unweighted_returns, walk_entries, walk_products
+from ..ops import SparseMatrix, unweighted_returns, walk_entries, walk_products
 from ._inputs import Nodes, check_rows, node_indices, promoted_by, start_columns
 
 
@@ -71,7 +71,8 @@ def returns_along_edges(graph: Graph, walk_length: int, nodes: Tensor | None = N
 
 def landings(graph: Graph, values: Tensor, steps: int) -> list[Tensor]:
     """For ``t = 0 .. steps``, the mean of ``values [N, F]`` where each node's walker lands."""
-    step = graph.adjacency._replace(value=graph.weight / graph.degree.index_select(0, graph.row))
+    chances = graph.weight / graph.degree.index_select(0, graph.row)
+    step = SparseMatrix(graph.rowptr, graph.col, chances)
     results, moves = [values.to(graph.dtype)], (graph.degree > 0)[:, None]
     for _ in range(steps):
         results.append((step @ results[-1]).where(moves, results[-1]))
