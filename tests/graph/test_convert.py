@@ -222,3 +222,15 @@ def test_collections_with_other_labels_are_joined_by_name():
 def test_weights_on_another_device_take_a_networkx_graph_there():
     edges = convert._read_one(nx.path_graph(2), {"edge_weight": torch.ones(2, device="meta")})
     assert build._home(edges).type == "meta"
+
+
+def test_features_and_counts_go_with_a_bare_edge_index():
+    index, x, edge_attr = torch.tensor([[0], [1]]), torch.rand(3, 2), torch.tensor([[5.0]])
+    graph = as_graph(index, x=x, edge_attr=edge_attr, keep=("x", "edge_attr"))
+    assert torch.equal(graph.x, x) and graph.edge_attr.tolist() == [[5], [5]]
+    batch = torch.tensor([0, 0, 1])
+    assert as_graph(index, batch=batch, num_graphs=3).sizes.tolist() == [2, 1, 0]
+    with pytest.raises(ValueError, match="num_graphs is 1, but the input holds 2"):
+        as_graph(index, batch=batch, num_graphs=1)
+    with pytest.raises(ValueError, match="x= goes with one input"):
+        as_graph([index], x=x)

@@ -33,26 +33,22 @@ class CavitySolution:
     escape: Tensor
     converged: Tensor
     sweeps: Tensor
-    _graph: Graph = field(repr=False)
-    _precisions: Callable[[], Tensor] = field(repr=False)
+    _compute: Callable[[str], Tensor] = field(repr=False)  # the properties, by name
 
     @property
     def variance(self) -> Tensor:
         """``[N]`` ``R``: infinite where the walk is sure to return, and 1 for an isolated node."""
-        escape = (self.escape.movedim(0, -1) + (self._graph.degree == 0)).movedim(-1, 0)
-        return torch.where(escape > 0, 1 / torch.where(escape > 0, escape, 1), torch.inf)
+        return self._compute("variance")
 
     @property
     def edge_index(self) -> Tensor:
         """``[2, E]`` the sender and the receiver of each message; self-loops carry none."""
-        graph = self._graph
-        return torch.stack([graph.col, graph.row])[:, graph.row != graph.col]
+        return self._compute("edge_index")
 
     @property
     def messages(self) -> Tensor:
         """``[E]`` ``m[i->j]``. Few callers need them, so reading them repeats the sweeps."""
-        precision = self._precisions()[self._graph.row != self._graph.col]
-        return (1 / precision).to(self.escape.dtype).view(-1, *self.escape.shape[1:])
+        return self._compute("messages")
 
 
 @full_precision
@@ -131,9 +127,18 @@ def solve_cavity(
     prefactor, escape = (t.to(graph.result_dtype) for t in (prefactor, totals / degree))
     if z.dim() == 0:
         prefactor, escape = prefactor[:, 0], escape[:, 0]
-    return CavitySolution(
-        prefactor, escape, converged, counts, graph, lambda: cavity_sweeps(*arguments, True)[0]
-    )
+
+    def compute(name: str) -> Tensor:
+        if name == "variance":
+            inverse = (escape.movedim(0, -1) + (graph.degree == 0)).movedim(-1, 0)
+            return torch.where(inverse > 0, 1 / torch.where(inverse > 0, inverse, 1), torch.inf)
+        is_link = graph.row != graph.col
+        if name == "edge_index":
+            return torch.stack([graph.col, graph.row])[:, is_link]
+        precision = cavity_sweeps(*arguments, True)[0][is_link]
+        return (1 / precision).to(escape.dtype).view(-1, *z.shape)
+
+    return CavitySolution(prefactor, escape, converged, counts, compute)
 
 
 def _has_two_cycles(graph: Graph) -> Tensor:

@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 
 from .._memory import check_memory
-from ..ops import coalesce, find_entries, joined, offsets, sum_by
+from ..ops import coalesce, find_entries, is_transformed, joined, offsets, sum_by
 from .batch import Graph
 from .features import join_features
 from .forms import Edges
@@ -29,6 +29,8 @@ def build(
 ) -> Graph:
     """The batch of all ``parts``; see ``GraphOptions`` for the rest."""
     parts = parts or [Edges(torch.empty(2, 0, dtype=torch.long), None, [])]
+    if is_transformed() and any(_is_mapped(t) for p in parts for t in (p.edge_index, p.weight)):
+        raise NotImplementedError("vmap cannot map over graphs or weights; pass them as one batch")
     device = device or _home(parts[0])
     is_double = dtype is torch.float64 or any([part.double for part in parts])  # noqa: C419
     dtype = torch.float64 if is_double else torch.float32
@@ -64,6 +66,10 @@ def _home(part: Edges) -> torch.device:
     if part.weight is not None and part.edge_index.is_cpu:
         return part.weight.device
     return part.edge_index.device
+
+
+def _is_mapped(tensor: Tensor | None) -> bool:
+    return tensor is not None and torch.func.debug_unwrap(tensor).dim() > tensor.dim()
 
 
 def _cat(tensors: list[Tensor], device: torch.device | str, dim: int = 0) -> Tensor:

@@ -6,11 +6,14 @@ from typing import NamedTuple, TypedDict, Unpack
 import torch
 from torch import Tensor
 
+from .._checks import check_count
 from .batch import Graph
 from .build import build
 from .forms import Edges, GraphLike, is_graph, read_edges
+from .precision import full_precision
 
 FEATURES = ("x", "edge_attr")
+FOR_ONE_INPUT = ("edge_weight", "batch", "num_nodes", "num_graphs", *FEATURES)
 BATCH_SIZE = 2**19
 NODE_COST = 32  # a node's features take about as much memory as this many edges
 
@@ -21,7 +24,10 @@ class GraphOptions(TypedDict, total=False):
     Attributes:
         edge_weight: ``[E]`` weights for the stored edges, replacing the input's own.
         batch: ``[N]`` the graph of each node, sorted, to split a bare ``edge_index`` or matrix.
-        num_nodes: The node count of a bare ``edge_index``.
+        num_nodes: The node count of a bare ``edge_index``; by default, the rows of ``batch`` or
+            ``x``, or else the highest index plus one.
+        num_graphs: The graph count, with ``batch``; by default its last entry plus one.
+        x, edge_attr: ``[N, F]`` and ``[E, H]`` features, replacing the input's own.
         directed: Follow the arrows. By default an edge stored one way counts both ways.
         weight: The edge attribute that holds weights; None ignores any input's weights.
         dtype: Pass ``torch.float64`` to compute in it whatever the weights are.
@@ -32,6 +38,9 @@ class GraphOptions(TypedDict, total=False):
     edge_weight: Tensor | None
     batch: Tensor | None
     num_nodes: int | None
+    num_graphs: int | None
+    x: Tensor | None
+    edge_attr: Tensor | None
     directed: bool
     weight: str | None
     dtype: torch.dtype | None
@@ -50,6 +59,7 @@ class Origin(NamedTuple):
         return self._replace(chosen=graphs if self.chosen is None else self.chosen[graphs])
 
 
+@full_precision
 def as_graph(graph: GraphLike, **options: Unpack[GraphOptions]) -> Graph:
     """Convert a graph, a batch or a collection of graphs to one validated batch."""
     if isinstance(graph, Graph):
@@ -134,8 +144,9 @@ def _read_all(
         yield _read_one(graph, options)
         return
     _check_collection(graphs)
-    if any(options.get(name) is not None for name in ("edge_weight", "batch", "num_nodes")):
-        raise ValueError("edge_weight, batch and num_nodes go with one input, not a collection")
+    for name in FOR_ONE_INPUT:
+        if options.get(name) is not None:
+            raise ValueError(f"{name}= goes with one input, not a collection")
     extra = 0  # graphs beyond the first in the items that are batches
     for number, item in enumerate(graphs) if order is None else ((k, graphs[k]) for k in order):
         try:
@@ -149,18 +160,26 @@ def _read_all(
 
 
 def _read_one(graph: GraphLike, options: GraphOptions) -> Edges:
-    batch, num_nodes = options.get("batch"), options.get("num_nodes")
-    if num_nodes is None and batch is not None:
-        num_nodes = len(batch)
+    batch, x, num_nodes = options.get("batch"), options.get("x"), options.get("num_nodes")
+    if num_nodes is None and (per_node := x if batch is None else batch) is not None:
+        num_nodes = len(per_node)
     edges = read_edges(graph, options.get("weight", "weight"), num_nodes)
     if num_nodes is not None and not 0 <= num_nodes == sum(edges.sizes):
-        raise ValueError(f"num_nodes or batch gives {num_nodes} nodes, not {sum(edges.sizes)}")
+        raise ValueError(f"num_nodes, batch or x gives {num_nodes} nodes, not {sum(edges.sizes)}")
     if options.get("edge_weight") is not None:
         edges.set_weight(options["edge_weight"])
+    if x is not None:
+        edges.x, edges.x_names = x, None
+    if (edge_attr := options.get("edge_attr")) is not None:
+        edges.edge_attr, edges.edge_attr_names = edge_attr, None
+    if (num_graphs := options.get("num_graphs")) is not None:
+        check_count("num_graphs", num_graphs, 0)
     if batch is not None:
         if batch.shape != (num_nodes,) or (batch.diff() < 0).any() or (batch < 0).any():
             raise ValueError("batch must give each node's graph, counted from 0, in sorted order")
-        edges.sizes, edges.ptr = torch.bincount(batch).tolist(), None
+        edges.sizes, edges.ptr = torch.bincount(batch, minlength=num_graphs or 0).tolist(), None
+    if num_graphs not in (None, len(edges.sizes)):
+        raise ValueError(f"num_graphs is {num_graphs}, but the input holds {len(edges.sizes)}")
     return edges
 
 

@@ -131,7 +131,7 @@ def _from_pyg(data: Any, name: str | None) -> Edges:
     if _has(type(data), "to_homogeneous"):  # type: ignore[arg-type]
         raise TypeError("heterogeneous graphs are not supported; call to_homogeneous() first")
     store = data.stores[0]._mapping  # to_dict() would take longer than the walk
-    index, weight = store.get("edge_index"), store.get("edge_weight")
+    index = store.get("edge_index")
     if index is None and "adj_t" in store:
         edges = _from_matrix(store["adj_t"])
         edges.edge_index, edges.x = edges.edge_index.flip(0), store.get("x")
@@ -151,15 +151,20 @@ def _from_pyg(data: Any, name: str | None) -> Edges:
         edges = Edges(index, None, [int(size)], store.get("x"), store.get("edge_attr"))
     if "ptr" in store:
         _read_batch(edges, data)
-    # from_networkx keeps the attribute's name, under which a Data may also hold other things.
-    named = store.get(name)
-    if named is not None and (weight is None or name != "weight") and isinstance(named, Tensor):
-        weight = named if named.shape[:1] == edges.edge_index.shape[1:] else weight
-    if weight is not None:
+    if (weight := stored_weight(store, name, edges.edge_index)) is not None:
         edges.set_weight(weight)
     if "x_names" in store or "edge_attr_names" in store:
         edges.set_names(store.get("x_names"), store.get("edge_attr_names"))
     return edges
+
+
+def stored_weight(store: Any, name: str | None, edge_index: Tensor) -> Any:
+    """The weights among a ``Data``'s attributes, or None."""
+    weight, named = store.get("edge_weight"), store.get(name)
+    # from_networkx keeps the attribute's name, under which a Data may also hold other things.
+    if named is not None and (weight is None or name != "weight") and isinstance(named, Tensor):
+        return named if named.shape[:1] == edge_index.shape[1:] else weight
+    return weight
 
 
 def _read_batch(edges: Edges, data: Any) -> None:

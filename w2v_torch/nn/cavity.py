@@ -76,6 +76,7 @@ class Cavity(Encoder):
             warn_if_unconverged(solution, limit)
         return solution
 
+    @full_precision
     def node_features(
         self, graph: GraphLike, *, nodes: Nodes = None, **options: Unpack[GraphOptions]
     ) -> Tensor:

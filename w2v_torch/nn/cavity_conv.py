@@ -4,6 +4,7 @@ import torch
 from torch import Tensor, nn
 
 from .._checks import check_count
+from ..ops import is_captured
 
 WALKS = 4  # run side by side; eight were no more accurate on molecules, and slower
 STEPS = 4
@@ -62,6 +63,10 @@ class CavityConv(nn.Module):
 
     def forward(self, x: Tensor, edge_index: Tensor, edge_attr: Tensor | None = None) -> Tensor:
         self._check_shapes(x, edge_index, edge_attr)
+        if is_captured():  # compiled code would wrap a negative index, and may crash on a large one
+            is_inside = (edge_index >= 0) & (edge_index < x.shape[0])
+            torch._assert_async(is_inside.all(), "edge_index: a node index is out of range")
+            edge_index = edge_index * is_inside
         source, target = edge_index.long()
         edges = x.new_ones(source.shape[0], 1)
         if edge_attr is not None:

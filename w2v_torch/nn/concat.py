@@ -8,7 +8,7 @@ from torch import Tensor, nn
 
 from .._checks import check_count
 from ..functional._inputs import Nodes
-from ..graph import Graph, GraphLike, GraphOptions
+from ..graph import Graph, GraphLike, GraphOptions, full_precision
 from .encoder import Encoder, is_measured
 from .measurements import Measurements
 
@@ -47,6 +47,10 @@ class Concat(Encoder):
         return ", ".join(encoder.source for encoder in self.encoders)
 
     @property
+    def out_channels(self) -> int:
+        return sum(encoder.out_channels for encoder in self.encoders)
+
+    @property
     def node_channels(self) -> int:
         return sum(encoder.node_channels for encoder in self.encoders)
 
@@ -65,6 +69,7 @@ class Concat(Encoder):
         for encoder in self.encoders:
             encoder.check_fitted()
 
+    @full_precision
     def node_features(
         self, graph: GraphLike, *, nodes: Nodes = None, **options: Unpack[GraphOptions]
     ) -> Tensor:

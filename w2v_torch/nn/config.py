@@ -6,6 +6,7 @@ import inspect
 from collections.abc import Mapping
 from typing import Any, ClassVar, Self
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 
@@ -19,6 +20,10 @@ class Configured(nn.Module):
         # A file may name only this package's classes, so that loading it runs no other code.
         if cls.__module__.startswith("w2v_torch."):
             Configured.registry[cls.__name__] = cls
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        # A search over np.arange passes NumPy's numbers, which torch.compile takes for tensors.
+        super().__setattr__(name, value.item() if isinstance(value, np.generic) else value)
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:
         """The constructor's arguments, as scikit-learn's searches expect."""
@@ -45,7 +50,7 @@ def describe(value: Any) -> Any:
         return {"class_path": f"w2v_torch.nn.{type(value).__name__}", "init_args": arguments}
     if isinstance(value, list | tuple | nn.ModuleList):
         return [describe(item) for item in value]
-    if hasattr(value, "item") and not isinstance(value, nn.Module):
+    if isinstance(value, (np.generic, np.ndarray, Tensor)):
         return value.item()
     if value is None or isinstance(value, bool | int | float | str):
         return value

@@ -1,7 +1,10 @@
 """What all graph encoders share."""
 
+from array import array
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
+from hashlib import sha256
+from inspect import Parameter, Signature
 from itertools import islice
 from typing import Any, ClassVar, Self, Unpack
 
@@ -22,7 +25,7 @@ from ..graph import (
 )
 from ..io.migrations import migrate_encoder
 from .columns import WalkColumns
-from .config import Configured, digest
+from .config import Configured
 from .measurements import Measurements
 
 MAX_SAMPLE = 4096
@@ -235,7 +238,8 @@ class Encoder(Configured):
         settings = ", ".join(f"{name}={getattr(self, name)!r}" for name in names)
         if parameters := self.walk_parameters():
             values = torch.cat([parameter.detach().flatten() for parameter in parameters])
-            settings += f", {digest('', {'values': values})[:16]}"
+            # tolist(), because the tensors of torch.func have no memory to read.
+            settings += f", {sha256(array('d', values.tolist())).hexdigest()[:16]}"
         return f"{type(self).__name__}({settings}) in {self.graph_options['dtype']}"
 
     @property
@@ -292,6 +296,13 @@ class Encoder(Configured):
 
     def _fit(self, sample: Measurements, generator: torch.Generator) -> None:
         pass
+
+
+# torch.export can give dynamic shapes only to keywords that the signature names.
+Encoder.forward.__signature__ = Signature(  # type: ignore[attr-defined]
+    [Parameter(name, Parameter.POSITIONAL_OR_KEYWORD) for name in ("self", "graph")]
+    + [Parameter(key, Parameter.KEYWORD_ONLY, default=...) for key in GraphOptions.__annotations__]
+)
 
 
 def is_measured(graph: object) -> bool:

@@ -8,7 +8,7 @@ from torch import Tensor, nn
 from .._checks import check_count
 from ..functional._inputs import Nodes, at_nodes
 from ..functional.focusing import focusing_walk, leading_neighbourhoods
-from ..graph import Graph, GraphLike, GraphOptions
+from ..graph import Graph, GraphLike, GraphOptions, full_precision
 from .encoder import Encoder
 from .measurements import Measurements
 
@@ -66,6 +66,7 @@ class LearnedWalk(Encoder):
     def walk_parameters(self) -> list[nn.Parameter]:
         return list(self.parameters())
 
+    @full_precision
     def node_features(
         self, graph: GraphLike, *, nodes: Nodes = None, **options: Unpack[GraphOptions]
     ) -> Tensor:

@@ -9,6 +9,7 @@ from .._checks import check_count, check_number
 from ..functional.coding import Layers, fista_momentum, lasso_objective, solve_lasso, unrolled_lasso
 from ..functional.dictionary import learn_dictionary, random_atoms, tune_solver
 from ..graph import full_precision
+from ..ops import is_transformed
 from .config import Configured
 
 BLOCK_ROWS = 2048  # their codes stay in the cache through all the layers
@@ -85,7 +86,7 @@ class LISTA(Configured):
         rows = self._as_rows(x)
         if self.num_layers is None:
             codes = solve_lasso(rows, self.dictionary.to(rows.dtype), self.alpha)
-        elif torch.is_grad_enabled() or not rows.is_cpu:
+        elif torch.is_grad_enabled() or is_transformed() or not rows.is_cpu:
             codes = self._layers(rows.dtype).solve(rows, self.alpha)
         else:
             layers, codes = self._kept_layers(rows.dtype), rows.new_empty(len(rows), self.num_atoms)

@@ -8,7 +8,7 @@ from torch import Tensor, nn
 
 from .._checks import check_count
 from ..functional._inputs import Nodes
-from ..graph import Graph, GraphLike, GraphOptions
+from ..graph import Graph, GraphLike, GraphOptions, full_precision
 from .columns import WalkColumns
 from .config import Configured
 from .encoder import Encoder, is_measured
@@ -82,6 +82,10 @@ class Reweighted(Encoder):
         return f"{super().source} of {self.encoder.source}"
 
     @property
+    def out_channels(self) -> int:
+        return self.encoder.out_channels
+
+    @property
     def node_channels(self) -> int:
         return self.encoder.node_channels
 
@@ -110,6 +114,7 @@ class Reweighted(Encoder):
         inputs.append(_read(self.edge_columns, batch, len(source)))
         return replace(batch, value=batch.weight * _positive(self.score, torch.cat(inputs, 1)))
 
+    @full_precision
     def node_features(
         self, graph: GraphLike, *, nodes: Nodes = None, **options: Unpack[GraphOptions]
     ) -> Tensor:

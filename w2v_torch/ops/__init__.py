@@ -5,7 +5,7 @@ which define it on any device, and a compiled kernel for the CPU. :func:`use_bod
 """
 
 from .blocks import Block, block_width, in_blocks
-from .bodies import is_transformed, use_body
+from .bodies import is_captured, is_transformed, use_body
 from .cavity import cavity_sweeps
 from .components import Parts, components
 from .edges import coalesce, find_entries, joined
@@ -41,6 +41,7 @@ __all__ = [
     "count_sites",
     "find_entries",
     "in_blocks",
+    "is_captured",
     "is_transformed",
     "joined",
     "normalized",

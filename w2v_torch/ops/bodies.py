@@ -14,6 +14,7 @@ from .._checks import check_choice
 
 Body = TypeVar("Body", bound=Callable[..., Any])
 BODIES = ("compiled", "torch")
+FAKE = torch._C._TorchDispatchModeKey.FAKE
 
 _chosen = os.environ.get("W2V_BODY", "compiled")
 check_choice("W2V_BODY", _chosen, BODIES)
@@ -34,6 +35,14 @@ def use_body(name: Literal["compiled", "torch"]) -> Iterator[None]:
 def is_traced() -> bool:
     """Whether a compiler, or anything else, needs to see each operator."""
     return torch.compiler.is_compiling() or is_in_torch_dispatch_mode()
+
+
+def is_captured() -> bool:
+    """Whether ``torch.compile`` or ``torch.export`` is reading this call, without values.
+
+    ``is_compiling()`` would say so in other threads too.
+    """
+    return torch.compiler.is_dynamo_compiling() or torch._C._get_dispatch_mode(FAKE) is not None
 
 
 def is_transformed() -> bool:

@@ -12,7 +12,7 @@ import torch
 from torch import Tensor
 
 from ...graph import Graph
-from ...ops import sum_by
+from ...ops import is_transformed, sum_by
 from .resolvents import ChebyshevSeries, factored_resolvents
 
 SHORT = 127  # up to here a circle gives the exact coefficients
@@ -50,7 +50,7 @@ def found_by_series(
 
 def found_by_factoring(graph: Graph, nodes: Tensor, steps: Tensor) -> Tensor:
     """Chances ``[len(nodes), S]``, without a gradient."""
-    if graph.weight.requires_grad and torch.is_grad_enabled():
+    if is_transformed() or (graph.weight.requires_grad and torch.is_grad_enabled()):
         raise ValueError("method='factor' has no gradient; use method='resolvent'")
     short = ChebyshevSeries(graph, nodes, int((steps * (steps <= SHORT)).max()) + 1)
     long = partial(factored_resolvents, graph, nodes)

@@ -8,8 +8,8 @@ import torch
 from torch import Tensor
 
 from ..._checks import check_count
-from ...graph import GraphLike, GraphOptions, as_graph
-from ...ops import count_sites
+from ...graph import GraphLike, GraphOptions, as_graph, full_precision
+from ...ops import count_sites, is_transformed
 from .._inputs import step_counts
 
 MAX_MARKS = 2**31  # walkers times nodes at a time; a mark is one bit
@@ -22,6 +22,7 @@ class Simulation(NamedTuple):
     error: Tensor
 
 
+@full_precision
 @torch.no_grad()
 def simulate_distinct_sites(
     graph: GraphLike,
@@ -33,6 +34,8 @@ def simulate_distinct_sites(
 ) -> Simulation:
     """Estimate :func:`distinct_sites` from ``walkers`` walks on each graph, seeded per graph."""
     check_count("walkers", walkers, 2)
+    if is_transformed():
+        raise ValueError("a simulation has no gradient; use distinct_sites")
     batch = as_graph(graph, **options)
     ordered, column = step_counts(steps).unique(return_inverse=True)
     out = torch.zeros(2, batch.num_graphs, len(ordered), dtype=torch.float64)
