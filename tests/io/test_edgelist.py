@@ -254,7 +254,6 @@ def test_unexplained_fields_name_their_flag(read, template, opening, message, op
         ("1: 2 3\n2: 1 3\n3: 1 2\n", "ends in ':'"),
         ("[[0, 1], [1, 2]]", "seems to be JSON"),
         ('{"source": 1, "target": 2}\n', "seems to be JSON"),
-        ("smiles,active\nCCO,1\nCCN,0\n", "SMILES"),
         ("CC(=O)O,1\nc1ccccc1,0\nCCN,0\n", "SMILES"),
         ("file,size\na,1\nb,2\nc,1\n", "one row for each item"),
         (nx.to_sparse6_bytes(nx.petersen_graph(), header=False), "seems to be sparse6"),

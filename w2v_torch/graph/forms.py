@@ -3,7 +3,7 @@
 Third-party types are recognised by their attributes, so that none of them has to be imported.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from itertools import chain
 from operator import methodcaller
@@ -39,6 +39,11 @@ class Edges:
     edge_attr_names: list[str] | None = None
     ptr: Tensor | None = None  # the boundaries of sizes, if they are on the device already
 
+    @property
+    def batch(self) -> Tensor:
+        """``[N]`` the graph of each node."""
+        return torch.repeat_interleave(self.edge_index.new_tensor(self.sizes))
+
     def set_weight(self, weight: Any) -> None:
         """Give each stored edge a weight."""
         self.double = isinstance(weight, Tensor) and weight.dtype is torch.float64
@@ -65,7 +70,7 @@ def is_graph(item: object) -> bool:
     if isinstance(item, np.ndarray | Tensor):
         return item.ndim != 3 and item.dtype != object
     return (
-        isinstance(item, Graph)
+        isinstance(item, Graph | Edges)
         or _is_pyg(item)
         or hasattr(type(item), "is_multigraph")
         or hasattr(type(item), "sparse_sizes")
@@ -77,6 +82,8 @@ def read_edges(item: GraphLike, weight: str | None, num_nodes: int | None = None
     """The edges of one object; ``weight`` names an edge attribute, and None drops weights."""
     if _is_pyg(item):
         edges = _from_pyg(item, weight)
+    elif isinstance(item, Edges):
+        edges = replace(item)
     elif isinstance(item, Graph):
         index = torch.stack([item.row, item.col])
         edges = Edges(index, item.value, item.sizes.tolist(), item.x, item.edge_attr)

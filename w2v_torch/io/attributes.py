@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from .features import attribute_names
 from .numerals import to_weights
 from .parsed import Parsed, ReadOptions
 
@@ -42,10 +43,21 @@ def attributed_graph(
             if end not in number:
                 raise ValueError(f"{edge.place}: an edge ends at {end!r}, which is not a node")
     index = np.array([(number[edge.source], number[edge.target]) for edge in edges], int)
-    weight, notes = attribute_weights([(edge.place, edge.attributes) for edge in edges], options)
+    of_edges = [(edge.place, edge.attributes) for edge in edges]
+    weight, notes = attribute_weights(of_edges, options)
+    chosen = {"id", "label", "name", *attribute_names(options.node_features)}
+    if unused := sorted({key for node in nodes for key in node.attributes} - chosen):
+        notes.append(f"unused node attributes: {', '.join(unused)}")
     two_way = np.array([edge.two_way for edge in edges], bool)
     return Parsed(
-        index.reshape(-1, 2).T, len(names), weight, names, [kind, *notes], two_way=two_way
+        index.reshape(-1, 2).T,
+        len(names),
+        weight,
+        names,
+        [kind, *notes],
+        two_way=two_way,
+        node_attributes=[(n.place, n.attributes) for n in nodes] if options.node_features else None,
+        edge_attributes=of_edges if options.edge_features else None,
     )
 
 
@@ -62,7 +74,9 @@ def attribute_weights(
     if options.weight not in ("auto", None) and edges and not matches:
         raise ValueError(f"--weight {options.weight}: the edges have only {present}")
     key = matches[0] if matches and options.weight is not None else None
-    unused = [name for name in present if name != key]
+    unused = [
+        name for name in present if name not in (key, *attribute_names(options.edge_features))
+    ]
     notes = [f"unused edge attributes: {', '.join(unused)}"] if unused else []
     if key is None:
         return None, notes

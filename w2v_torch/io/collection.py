@@ -1,20 +1,23 @@
 """The graphs that were read, with what is known about them."""
 
 import json
+import math
 from collections.abc import Iterable, Sequence
 from dataclasses import asdict
 from functools import lru_cache
-from typing import Any, NamedTuple
-
-from torch_geometric.data import Data
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from .parsed import ReadOptions
 
+if TYPE_CHECKING:
+    from torch_geometric.data import Data
+
 ANNOTATIONS = ("name", "label", "read_info")
+NO_LABEL = ""
 MAX_LEVELS = 100
 
 
-class GraphList(list[Data]):
+class GraphList(list[Any]):
     """A list of PyG ``Data``.
 
     Attributes:
@@ -23,19 +26,22 @@ class GraphList(list[Data]):
         classes: The original label behind each value of ``y``, if the graphs have classes.
         targets: A name for each real-valued target, if the graphs have any.
         options: How the files were read.
+        skipped: The rows of a table, counted from 0, that gave no graph.
     """
 
     def __init__(
         self,
-        graphs: Iterable[Data],
+        graphs: Iterable[Any],
         names: Sequence[str | int],
         summary: str,
+        options: ReadOptions,
         classes: Sequence[object] | None = None,
         targets: Sequence[str] | None = None,
     ) -> None:
         super().__init__(graphs)
         self.names, self.summary = list(names), summary
-        self.classes, self.targets, self.options = classes, targets, ReadOptions()
+        self.classes, self.targets, self.options = classes, targets, options
+        self.skipped: list[int] = []
 
     def annotate(self) -> None:
         """Copy what is known onto each graph, where it survives slicing and batching.
@@ -43,12 +49,15 @@ class GraphList(list[Data]):
         ``read_info`` is one shared string, which PyG neither copies nor walks through.
         """
         classes = None if self.classes is None else [str(name) for name in self.classes]
-        values = {_spell(graph.y.numpy().flat[0]) for graph in self if self.targets and not classes}
+        is_one_number = not classes and len(self.targets or ()) == 1
+        values = {_spell(graph["y"].numpy().flat[0]) for graph in self if is_one_number} - {"nan"}
         levels = classes or (sort_classes(values) if len(values) <= MAX_LEVELS else [])
         info = json.dumps([classes, levels, self.targets, asdict(self.options)], default=str)
         for graph, name in zip(self, self.names, strict=True):
-            graph.name, graph.read_info = str(name), info
-            graph.label = None if classes is None else classes[int(graph.y)]
+            graph["name"], graph["read_info"] = str(name), info
+            if classes is not None:
+                y = graph["y"].item()
+                graph["label"] = NO_LABEL if math.isnan(y) else classes[int(y)]
 
 
 class ReadInfo(NamedTuple):
@@ -63,26 +72,31 @@ class ReadInfo(NamedTuple):
     options: dict[str, Any]
 
 
-def read_info(data: Data) -> list[ReadInfo]:
+def read_info(data: "Data") -> list[ReadInfo]:
     """One entry for each graph of a ``Data`` or ``Batch``; empty if they were not read here."""
     return [_parse_info(text) for text in texts(data, "read_info")]
 
 
-def texts(data: Data, key: str) -> list[str]:
+def texts(data: "Data", key: str) -> list[str]:
     """Each graph's string ``key``, of a ``Data`` or ``Batch``; empty if there is none."""
     value = getattr(data, key, None)
     values: list[Any] = value if isinstance(value, list) else [value]
     return values if all(isinstance(item, str) for item in values) else []
 
 
-def class_names(data: Data) -> list[str] | None:
-    """The name of each graph's ``y``, in its own collection; None if it has no name."""
+def class_names(data: "Data") -> list[str] | None:
+    """The name of each graph's ``y``, in its own collection; None if it has no name.
+
+    A missing label has the name ``NO_LABEL``.
+    """
     infos = read_info(data)
     if not infos or data.y is None or data.y.numel() != len(infos):
         return None
     names = []
     for info, y in zip(infos, data.y.flatten().cpu().numpy(), strict=True):
-        if info.classes is not None and y % 1 == 0 and 0 <= y < len(info.classes):
+        if math.isnan(y):
+            names.append(NO_LABEL)
+        elif info.classes is not None and y % 1 == 0 and 0 <= y < len(info.classes):
             names.append(info.classes[int(y)])
         elif info.classes is None and info.targets is not None and data.y.is_floating_point():
             names.append(_spell(y))

@@ -12,7 +12,8 @@ from .numerals import are_counts, are_numbers, is_number, to_number, to_weights
 from .parsed import ReadOptions
 
 ATTRIBUTE = r"edgeid|key|index|unnamed0|label|type|kind|year|date|time|datetime|timestamp"
-SMILES = re.compile(r"(?:Cl|Br|[BCNOPSFIbcnops]|\[[^\]]+\]|[-=#()/\\.%\d])+")
+SMILES = re.compile(r"(?:Cl|Br|[BCNOPSFIbcnops]|\[[^\]]+\]|[-=#:*()/\\.%\d])+")
+MAY_BE_MOLECULES = "it seems to hold SMILES: give it alone, and name their --smiles-column"
 TIMES = {
     "years": (1800, 2100),
     "months": (1800_01, 2100_12),
@@ -175,13 +176,13 @@ def _doubt(table: Table, header: Row | None, free: list[int]) -> str | None:
     first, second = table.column(free[0]), table.column(free[1])
     for names in (first, second):
         if all(map(SMILES.fullmatch, names)) and re.search(r"C[C(=]|c1c", " ".join(names)):
-            return "it seems to hold molecules as SMILES, which are not read"
+            return MAY_BE_MOLECULES
         if are_numbers(names) and any(to_number(name.replace(",", ".")) % 1 for name in set(names)):
             return "fractions stand where nodes should"
         if all(re.fullmatch(r"\w+[:;,]", name) for name in names):
             return f"every field of a column ends in {names[0][-1]!r}"
     if header and named("smiles", header):
-        return "it seems to hold molecules as SMILES, which are not read"
+        return MAY_BE_MOLECULES
     if all(re.fullmatch(r"[(\[{][^)\]}]*", name) for name in first):
         return "its brackets are split between fields"
     if header and len(free) == 2 and len(first) > 2:

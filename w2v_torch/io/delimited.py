@@ -34,9 +34,7 @@ class Table:
 
 def read_table(text: str, options: ReadOptions) -> Table:
     body = re.sub(r"\Asep=.$", "", without_comments(text, options), flags=re.M)  # Excel's hint
-    delimiter = (options.delimiter or _find_delimiter(body)).replace("\\t", "\t")
-    if len(delimiter) != 1:
-        raise ValueError(f"--delimiter must be one character, got {delimiter!r}")
+    delimiter = check_delimiter(options.delimiter or _find_delimiter(body))
     rows = dict(_split_rows(body, delimiter))
     if not rows:
         raise ValueError("it holds no rows")
@@ -44,6 +42,12 @@ def read_table(text: str, options: ReadOptions) -> Table:
     if options.comments is None and ("#" in text or "%" in text):
         _check_comments(text, table)
     return table
+
+
+def check_delimiter(typed: str) -> str:
+    if len(delimiter := typed.replace("\\t", "\t")) != 1:
+        raise ValueError(f"--delimiter must be one character, got {delimiter!r}")
+    return delimiter
 
 
 def without_comments(text: str, options: ReadOptions) -> str:

@@ -5,7 +5,6 @@ from decimal import Decimal
 from itertools import count, islice
 
 import numpy as np
-import pandas as pd
 
 from .columns import (
     align_header,
@@ -112,8 +111,7 @@ def _pairs(table: Table, ends: list[int]) -> list[str]:
 
 def _from_names(pairs: list[str], weight: np.ndarray | None, notes: list[str]) -> Parsed:
     """Nodes are sorted by name, numerically if all are integers."""
-    codes, unique = pd.factorize(np.array(pairs, object))
-    labels = unique.tolist()
+    labels = unique = list(dict.fromkeys(pairs))
     if all(map(WHOLE_NUMBER.fullmatch, labels)):
         labels = [
             label if label.isdecimal() else f"{Decimal(label).normalize():f}" for label in labels
@@ -122,7 +120,8 @@ def _from_names(pairs: list[str], weight: np.ndarray | None, notes: list[str]) -
     else:
         names = sorted(labels)
     number = {name: position for position, name in enumerate(names)}
-    edges = np.array([number[label] for label in labels])[codes].reshape(-1, 2).T
+    node = {spelling: number[label] for spelling, label in zip(unique, labels, strict=True)}
+    edges = np.fromiter(map(node.__getitem__, pairs), int, len(pairs)).reshape(-1, 2).T
     return Parsed(edges, len(names), weight, names, notes)
 
 

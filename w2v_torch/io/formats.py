@@ -4,7 +4,6 @@ import re
 from collections.abc import Callable
 from pathlib import Path
 
-import networkx as nx
 import numpy as np
 
 from .edgelist import parse_edge_list
@@ -29,6 +28,12 @@ def parse(path: Path, text: str, options: ReadOptions) -> list[Parsed]:
     return graphs
 
 
+def has_own_format(path: Path, opening: str) -> bool:
+    """Whether the file is known not to be a delimited table."""
+    name = path.name.lower().removesuffix(".gz")
+    return any(re.match(rule, opening, re.I) or name.endswith(ends) for _, rule, ends in FORMATS)
+
+
 def _check_not_foreign(text: str, suffix: str) -> None:
     kinds = (kind for kind, opening in FOREIGN_OPENINGS.items() if re.match(opening, text))
     if kind := next(kinds, FOREIGN_SUFFIXES.get(suffix)):
@@ -39,6 +44,8 @@ def _check_not_foreign(text: str, suffix: str) -> None:
 
 
 def _parse_graph6(text: str, options: ReadOptions) -> list[Parsed]:
+    import networkx as nx  # a slow import
+
     graphs = []
     for number, line in enumerate(map(str.strip, text.split("\n")), 1):
         try:

@@ -6,9 +6,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from .attributes import Attributes, Edge, Node, attributed_graph
-from .parsed import Parsed, ReadOptions
+from .parsed import SEVERAL, Parsed, ReadOptions
 
-SEVERAL = "[...]"  # stands for a list or a block, which is no id and no weight
 GAP = r"(?:\s|#.*)*+"
 ENTRY = re.compile(rf'{GAP}(?:(\])|([A-Za-z_][^\s"\[\]]*+){GAP}(\[|"[^"]*"|[^\s"\[\]]+)|\Z)')
 

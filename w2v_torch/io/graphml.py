@@ -30,16 +30,20 @@ def parse_graphml(text: str, options: ReadOptions) -> list[Parsed]:
 def _graph(outer: Element, keys: list[Element], options: ReadOptions) -> Parsed:
     """One graph, with the nodes and edges of those that are nested in it."""
     names = {key.get("id", ""): key.get("attr.name", key.get("id", "")) for key in keys}
-    defaults: Attributes = {
-        names[key.get("id", "")]: default
-        for key in keys
-        if key.get("for", "all") in ("edge", "all")
-        and (default := key.findtext("default", "").strip())
+    defaults: dict[str, Attributes] = {
+        kind: {
+            names[key.get("id", "")]: default
+            for key in keys
+            if key.get("for", "all") in (kind, "all")
+            and (default := key.findtext("default", "").strip())
+        }
+        for kind in ("node", "edge")
     }
 
     def attributes(element: Element) -> Attributes:
         found = ((data.get("key", ""), data.text or "") for data in element.findall("data"))
-        return {names.get(key, key): value for key, value in found if value.strip()}
+        given = {names.get(key, key): value for key, value in found if value.strip()}
+        return defaults[element.tag] | given
 
     nodes: list[Node] = []
     edges: list[Edge] = []
@@ -50,9 +54,7 @@ def _graph(outer: Element, keys: list[Element], options: ReadOptions) -> Parsed:
         for edge in _children(graph, "edge"):
             two_way = edge.get("directed", directed).strip().lower() in ("false", "0")
             ends = edge.get("source"), edge.get("target")
-            edges.append(
-                Edge(f"edge {len(edges) + 1}", *ends, two_way, defaults | attributes(edge))
-            )
+            edges.append(Edge(f"edge {len(edges) + 1}", *ends, two_way, attributes(edge)))
     return attributed_graph("GraphML", nodes, edges, options)
 
 

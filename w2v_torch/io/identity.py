@@ -2,16 +2,17 @@
 
 import hashlib
 from collections.abc import Iterable
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import torch
 from torch.utils.data import Subset
-from torch_geometric.data import Data, Dataset
 
-from ..generators import GeneratedGraphs
 from ..graph import as_graph
 from .collection import class_names
+
+if TYPE_CHECKING:
+    from torch_geometric.data import Data
 
 CONTENT, EDGES, SHAPE = range(3)
 SHAPE_ROUNDS = 3
@@ -23,6 +24,10 @@ def identify(graphs: Any, indices: Iterable[int] | None = None) -> list[str]:
     Each part is a hash. The content covers edges, weights and features. The edges alone outlast
     new features. The shape outlasts new node numbers too, but different graphs may share it.
     """
+    from torch_geometric.data import Dataset  # slow imports, which prediction does without
+
+    from ..generators import GeneratedGraphs
+
     indices = range(len(graphs)) if indices is None else indices
     if type(graphs) is Subset:
         return identify(graphs.dataset, [int(graphs.indices[k]) for k in indices])
@@ -39,7 +44,7 @@ def hashes(keys: Iterable[str], level: int = CONTENT) -> list[str]:
     return [key.split(":")[level] for key in keys]
 
 
-def _key(graph: Data) -> str:
+def _key(graph: "Data") -> str:
     """Blind to the order of edges, and of nodes that have names."""
     index, weight = graph.edge_index, graph.get("edge_weight", graph.get("weight"))
     if index is None:
@@ -84,7 +89,7 @@ def _used(table: Any, order: np.ndarray | None = None) -> np.ndarray | None:
     return values[:, values.any(0)]
 
 
-def _label(graph: Data) -> str:
+def _label(graph: "Data") -> str:
     if not torch.is_tensor(graph.y):
         return ""
     return _digest(class_names(graph) or graph.y.flatten().tolist())

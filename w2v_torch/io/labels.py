@@ -4,9 +4,10 @@ import math
 import re
 import unicodedata
 import warnings
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import torch
 
@@ -19,6 +20,9 @@ from .text import read_text
 
 HEADINGS = ("class", "label", "target")
 GROUPED = r"[-+]?[1-9]\d{0,2}[.,]\d{3}"
+TRUTH = {"false": "0", "true": "1", "no": "0", "yes": "1"}
+MAY_BE_CLASSES = ("none", "?", "-")  # of the words for a missing number
+MAX_TABLE_CLASSES = 10  # more whole numbers than this beside molecules are a measurement
 
 
 def attach_labels(graphs: GraphList, path: Path, encoding: str) -> None:
@@ -31,26 +35,74 @@ def attach_labels(graphs: GraphList, path: Path, encoding: str) -> None:
         columns = map(table.column, range(max(map(len, table.rows))))
         cells = pd.DataFrame(dict(enumerate(columns)), table.lines)
         labels, heading = _look_up(cells, graphs.names)
-        numbers = _numbers(labels)
     except ValueError as error:
         raise ValueError(f"{path}: {error}") from None
-    if numbers is not None and not all(number.is_integer() for number in numbers):
-        y = torch.tensor(numbers, dtype=torch.float32)[:, None]
+    set_labels(graphs, {heading: labels}, path)
+    graphs.annotate()
+
+
+def label_column(cells: Sequence[str], lines: Sequence[int]) -> pd.Series:
+    """The cells by line, blank where they say that the label is missing."""
+    column = pd.Series(cells, lines, dtype=object)
+    lower = column.str.lower()
+    is_missing = lower.isin(["", *MISSING])
+    if not all(map(is_number, column[~is_missing].unique())):
+        is_missing &= ~lower.isin(MAY_BE_CLASSES)
+    return column.mask(is_missing, "")
+
+
+def is_yes_or_no(cells: Sequence[str]) -> bool:
+    """Whether a column holds only 0 and 1, or words for them, and gaps."""
+    words = {cell.lower() for cell in cells} - {"", *MISSING, *TRUTH}
+    return all(re.fullmatch(r"[01]([.,]0*)?", word) for word in words)
+
+
+def set_labels(
+    graphs: GraphList, columns: Mapping[str, pd.Series], source: object, most: float = math.inf
+) -> None:
+    """Set ``y`` from columns of text, indexed by line; a blank cell becomes NaN.
+
+    One column of words, or of at ``most`` so many whole numbers, holds classes.
+    """
+    try:
+        tables = [_values(name, cells, len(columns) > 1) for name, cells in columns.items()]
+    except ValueError as error:
+        raise ValueError(f"{source}: {error}") from None
+    labels, numbers = next(iter(columns.values())), tables[0]
+    known = np.empty(0) if numbers is None else np.unique(numbers[~np.isnan(numbers)])
+    if len(tables) > 1 or len(known) > most or (known % 1).any():
+        y = torch.tensor(np.array(tables).T, dtype=torch.float32)
         graphs.classes = None
-        graphs.summary += "; 1 target"
+        graphs.summary += f"; {len(tables)} target{'s' * (len(tables) > 1)}"
     else:
         names = labels.tolist()
         if numbers is not None:  # 1.0 and 1 are one class, but 01 may be a code
             pairs = zip(names, numbers, strict=True)
-            names = [name if are_counts([name]) else str(int(value)) for name, value in pairs]
-        graphs.classes = classes = sort_classes(names)
-        _warn_of_near_twins(classes, path)
-        y = torch.tensor(pd.Index(classes).get_indexer(names), dtype=torch.long)
+            names = [n if not n or are_counts([n]) else str(int(value)) for n, value in pairs]
+        graphs.classes = classes = sort_classes(filter(None, names))
+        _warn_of_near_twins(classes, source)
+        y = torch.tensor(pd.Index(classes, dtype=object).get_indexer(names), dtype=torch.long)
+        y = y if all(names) else y.where(y >= 0, torch.nan)
         graphs.summary += f"; {len(classes)} classes"
-    graphs.targets = None if numbers is None else [heading]
-    for graph, value in zip(graphs, y.split(1), strict=True):
-        graph.y, graph.graph_attr = value.clone(), None
-    graphs.annotate()
+    graphs.targets = None if numbers is None else list(columns)
+    for graph, value in zip(graphs, y.numpy()[:, None], strict=True):
+        graph.update({"y": torch.from_numpy(value.copy()), "graph_attr": None, "label": None})
+
+
+def _values(name: str, cells: pd.Series, must_be_numbers: bool) -> np.ndarray | None:
+    """A column's numbers, with NaN in its gaps; None if it holds words."""
+    known = cells[cells != ""].drop_duplicates()
+    spelt = known.map(lambda cell: TRUTH.get(cell.lower(), cell)) if must_be_numbers else known
+    numbers = _numbers(spelt.astype(object))
+    if numbers is None and must_be_numbers:
+        words = spelt[~spelt.map(is_number)]
+        raise ValueError(
+            f"line {next(iter(words.index), known.index[0])}: column {name!r} must hold numbers, "
+            "since it is one of several targets"
+        )
+    if numbers is None:
+        return None
+    return cells.map(dict(zip(known, numbers, strict=True))).to_numpy(float)
 
 
 def _look_up(cells: pd.DataFrame, names: Sequence[str | int]) -> tuple[pd.Series, str]:
@@ -107,12 +159,16 @@ def _holds_labels(column: pd.Series) -> bool:
 def _numbers(labels: pd.Series) -> list[float] | None:
     """The labels' values, if they are numbers. A decimal comma is read as a point."""
     labels = labels.str.normalize("NFKC").str.replace("\N{MINUS SIGN}", "-")
-    numeric = labels.map(is_number)
+    numeric = labels.map(is_number).astype(bool)
     marked = labels[numeric & labels.str.contains("[.,]")]
     if not numeric.all():
         words = labels[~numeric]
         are_missing = numeric.any() and words.str.lower().isin(MISSING).all()
-        if are_missing or len(marked) > len(words):
+        if (
+            are_missing
+            or len(marked) > len(words)
+            or numeric.sum() > MAX_TABLE_CLASSES * len(words)
+        ):
             problem = "a missing label" if are_missing else "not a number, as the others are"
             raise ValueError(f"line {words.index[0]}: {words.iloc[0]!r} is {problem}")
         return None
@@ -128,7 +184,7 @@ def _numbers(labels: pd.Series) -> list[float] | None:
     return numbers if all(map(math.isfinite, numbers)) else None
 
 
-def _warn_of_near_twins(classes: list[str], path: Path) -> None:
+def _warn_of_near_twins(classes: list[str], path: object) -> None:
     first: dict[str, str] = {}
     for name in classes:
         plain = "".join(unicodedata.normalize("NFKC", name).casefold().rstrip(".").split())

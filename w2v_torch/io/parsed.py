@@ -2,11 +2,16 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from typing import Any, TypeAlias
 
 import numpy as np
 
 MAX_FILE_NODES = 50_000_000
 MAX_UNLISTED_NAMES = 1_000_000  # a few bytes can declare more nodes than is worth naming
+SEVERAL = "[...]"  # an attribute that is a list or a block, and so no id, weight or feature
+
+Fields: TypeAlias = dict[str, Any]
+"""The attributes of one PyG ``Data``. Readers give these, since PyG takes seconds to import."""
 
 
 @dataclass(frozen=True)
@@ -20,6 +25,22 @@ class ReadOptions:
     comments: str | None = None
     encoding: str = "utf-8"
     directed: bool = False
+    smiles_column: str | int | None = None
+    id_column: str | int | None = None
+    targets: Sequence[str | int] | None = None
+    split_column: str | int | None = None
+    skip_invalid: bool = False
+    node_features: Sequence[str] | None = None
+    edge_features: Sequence[str] | None = None
+
+    def __post_init__(self) -> None:
+        for name in ("targets", "node_features", "edge_features"):
+            if (value := getattr(self, name)) is not None:
+                object.__setattr__(self, name, [value] if isinstance(value, str) else list(value))
+
+
+Attributed: TypeAlias = list[tuple[str, dict[str, str]]]
+"""For each node or each edge, where the file has it, and its attributes."""
 
 
 @dataclass
@@ -33,6 +54,8 @@ class Parsed:
     notes: list[str] = field(default_factory=list)
     symmetric: bool = False  # whether the file says that its matrix is
     two_way: np.ndarray | None = None  # which of its edges the file marks as undirected
+    node_attributes: Attributed | None = None
+    edge_attributes: Attributed | None = None
 
 
 def check_declared_nodes(count: int) -> None:

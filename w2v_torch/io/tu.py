@@ -9,17 +9,15 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import pandas as pd
 import torch
-from torch_geometric.data import Data, download_url
 
 from .._memory import check_memory
 from .collection import GraphList
+from .features import precision
 from .parsed import ReadOptions
 from .text import read_text
 
 MARKER = "_graph_indicator.txt"
-ROUNDING_TOLERANCE = 1e-3
 UNEVEN = "lines of uneven length, such as temporal labels, cannot become columns"
 
 
@@ -48,6 +46,7 @@ def find_tu_files(path: Path) -> dict[str, Path | zipfile.Path] | None:
 
 def download_tu(name: str) -> Path:
     """The zip of a named collection, fetched by PyG on first use."""
+    from torch_geometric.data import download_url
     from torch_geometric.datasets import TUDataset
 
     cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "w2v_torch")
@@ -123,13 +122,13 @@ def read_tu(files: dict[str, Path | zipfile.Path], options: ReadOptions) -> Grap
 
     # Slices are copied, or pickling one graph would carry the whole collection along.
     graphs = [
-        Data(num_nodes=size, **{key: parts[k].clone() for key, parts in fields.items()}, **names)
+        dict(num_nodes=size, **{key: parts[k].clone() for key, parts in fields.items()}, **names)
         for k, size in enumerate(sizes.tolist())
     ]
     summary = f"{len(graphs):,} graphs, {len(owner):,} nodes, {len(edges):,} edge lines; unweighted"
     summary += f"; {node[0].shape[1]} node features" if node else ""
     summary += f"; {len(classes)} classes" if classes else ""
-    return GraphList(graphs, range(len(graphs)), summary, classes, targets)
+    return GraphList(graphs, range(len(graphs)), summary, options, classes, targets)
 
 
 def _feature_matrix(attributes: np.ndarray, labels: np.ndarray) -> tuple[torch.Tensor, str]:
@@ -140,20 +139,13 @@ def _feature_matrix(attributes: np.ndarray, labels: np.ndarray) -> tuple[torch.T
     what = f"{len(labels):,} rows of {len(names):,} one-hot columns"
     check_memory(9 * len(labels) * len(names), "cpu", what, "remove the file of labels")
     blocks = [column[:, None] == values for column, values in zip(labels.T, found, strict=True)]
-    matrix: np.ndarray = np.hstack([attributes, *blocks], dtype=_precision(attributes))
+    matrix: np.ndarray = np.hstack([attributes, *blocks], dtype=precision(attributes))
     return torch.from_numpy(matrix), ",".join(names)
 
 
-def _precision(attributes: np.ndarray) -> type:
-    """float32, as PyG's layers expect, unless rounding would blur values such as timestamps."""
-    with np.errstate(over="ignore"):
-        error = np.abs(attributes.astype(np.float32) - attributes).max(0)
-    spread = np.ptp(attributes, axis=0)
-    unit = np.where(spread > 0, np.minimum(spread, 1), 1)
-    return np.float64 if (error > ROUNDING_TOLERANCE * unit).any() else np.float32
-
-
 def _numbers(text: str, integers: bool) -> np.ndarray:
+    import pandas as pd  # a slow import
+
     if not text.strip(" \t\n,;"):
         raise ValueError("it is empty")
     if not integers and ";" in text and re.search(r"\d,\d", text):
