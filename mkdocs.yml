@@ -30,6 +30,7 @@ nav:
   - Recipes:
       - recipes/gnn.md
       - recipes/lightning.md
+      - recipes/export.md
   - Guide:
       - inputs.md
       - walks.md
@@ -42,6 +43,7 @@ nav:
       - command-line.md
       - files.md
       - scale.md
+      - export.md
   - Evidence:
       - benchmarks.md
       - walk2vec-paper.md

@@ -135,7 +135,7 @@ def _shell(text: str, shapes: Any, thread: int) -> _Shell:
 
 
 def unpack(text: str, tensors: list[Tensor], sizes: list[int]) -> dict[str, Any]:
-    """The inverse of :meth:`Packer.call`."""
+    """The inverse of ``Packer.call``."""
 
     def restore(item: dict[str, Any]) -> Any:
         match item:

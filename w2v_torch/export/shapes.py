@@ -28,7 +28,7 @@ class Call:
         graph: Any = arguments.get("graph")
         self.store = graph.to_dict() if hasattr(graph, "to_dict") else {}
         self.edge_index: Any = self.store.get("edge_index")
-        self.matrix: Any = None
+        self.matrix: Any = self.store.get("adj_t") if self.edge_index is None else None
         if isinstance(graph, Tensor):
             is_index = graph.dtype in INTEGERS and graph.dim() == 2 and graph.shape[0] == 2
             self.edge_index, self.matrix = (graph, None) if is_index else (None, graph)
@@ -98,8 +98,9 @@ class Call:
         if weight is None and name is not None:
             has_store = self.store and self.edge_index is not None
             weight = stored_weight(self.store, name, self.edge_index) if has_store else self.matrix
-        like = None if self.module is None else self.module.state["fitted"]
-        given = like, weight, self.arguments.get("start"), self.arguments.get("z")
+        state = {} if self.module is None else self.module.state
+        like, parts = state.get("fitted"), [state[key] for key in state if key.endswith("fitted")]
+        given = *parts, weight, self.arguments.get("start"), self.arguments.get("z")
         dtypes = [self.options.get("dtype"), *(getattr(value, "dtype", None) for value in given)]
         inputs = [t for t in (like, self.edge_index, weight, self.matrix) if isinstance(t, Tensor)]
         homes = [t.device for t in inputs if t is like or not t.is_cpu]

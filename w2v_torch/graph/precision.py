@@ -16,7 +16,7 @@ def full_precision(function: Callable[P, T]) -> Callable[P, T]:
     """Run ``function`` eagerly, with autocast off.
 
     Half precision erases the small distances that carry the signal. The work branches on the
-    graph, so a compiler gets the whole call as one operator: see :mod:`w2v_torch.export`.
+    graph, so a compiler gets the whole call as one operator: see ``w2v_torch.export``.
     """
     name = function.__qualname__
 

@@ -257,6 +257,8 @@ class Encoder(Configured):
         """``graph`` as this encoder reads it."""
         if options.get("directed") and not self.directed:
             raise ValueError("directed=True changes the columns: pass it when making the encoder")
+        if self.fitted.dtype == torch.float64:  # dtype= can only raise the precision
+            options["dtype"] = torch.float64
         batch = as_graph(graph, **(self.graph_options | options))
         # A batch whose arrows are all mutual comes as undirected, but must be read like any other.
         is_unmarked = self.walks_both_ways and not batch.directed
