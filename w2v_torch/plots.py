@@ -13,6 +13,7 @@ from sklearn.decomposition import PCA
 from sklearn.preprocessing import StandardScaler
 
 from .io.atomic import atomic_path, check_writable
+from .prediction.task import CLASSIFICATION, REGRESSION, Task
 
 if TYPE_CHECKING:
     from .coverage import CoverageCurve
@@ -43,8 +44,7 @@ def plot_embedding(
     embedding: np.ndarray, labels: Sequence[object], title: str = "", axes: Axes | None = None
 ) -> Figure:
     """The first two principal components of the standardised ``embedding [G, F]``, by label."""
-    axes = axes or new_axes()
-    points, (first, second) = _project(embedding)
+    axes, points = _principal_axes(embedding, title, axes or new_axes())
     for label in dict.fromkeys(labels):
         members = np.array([item == label for item in labels])
         axes.scatter(
@@ -55,9 +55,20 @@ def plot_embedding(
             linewidths=0,
             label=as_label(label),
         )
-    axes.set(xlabel=f"component 1 ({first:.0%})", ylabel=f"component 2 ({second:.0%})")
-    axes.set_title(as_label(title))
     axes.legend(markerscale=2)
+    return figure_of(axes)
+
+
+def plot_targets(embedding: np.ndarray, task: Task, y: np.ndarray, title: str = "") -> Figure:
+    """Like ``plot_embedding``, coloured by the first column of ``y [G, T]``."""
+    first, name = y[:, 0], task.names[0]
+    if task.kind != REGRESSION:
+        names = task.names if task.kind == CLASSIFICATION else [f"{name} = {k}" for k in (0, 1)]
+        labels = ["no label" if np.isnan(k) else names[int(k)] for k in first]
+        return plot_embedding(embedding, labels, title)
+    axes, points = _principal_axes(embedding, title, new_axes())
+    dots = axes.scatter(*points.T, c=first, s=12, alpha=0.7, linewidths=0)
+    figure_of(axes).colorbar(dots, label=as_label(name))
     return figure_of(axes)
 
 
@@ -65,6 +76,14 @@ def figure_of(axes: Axes) -> Figure:
     figure = axes.get_figure(root=True)
     assert figure is not None
     return figure
+
+
+def _principal_axes(embedding: np.ndarray, title: str, axes: Axes) -> tuple[Axes, np.ndarray]:
+    """``axes``, labelled for the first two principal components, and those components."""
+    points, (first, second) = _project(embedding)
+    axes.set(xlabel=f"component 1 ({first:.0%})", ylabel=f"component 2 ({second:.0%})")
+    axes.set_title(as_label(title))
+    return axes, points
 
 
 def _project(embedding: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -9,6 +9,8 @@ from ._checks import check_count
 from .io.folds import Fold
 from .io.molecules import canonical_smiles, scaffold
 
+METHODS = ("column", "scaffold", "random")
+
 
 def scaffold_folds(
     graphs: Sequence[Any], folds: int = 10, seed: int = 0
@@ -22,6 +24,18 @@ def scaffold_folds(
         graphs: Graphs that have a ``smiles``, as from ``read_graphs`` or PyG's ``MoleculeNet``.
     """
     return group_folds(molecule_groups(graphs, by_scaffold=True), folds, seed)
+
+
+def is_table(graphs: Sequence[Any]) -> bool:
+    """Whether these are molecules as this package reads them."""
+    return len(graphs) > 0 and "smiles_atom" in graphs[0]
+
+
+def default_method(graphs: Sequence[Any], has_sizes: bool) -> str:
+    """One of ``METHODS``. A split column cannot give parts of the sizes that were asked for."""
+    if not is_table(graphs):
+        return "random"
+    return "column" if "split" in graphs[0] and not has_sizes else "scaffold"
 
 
 def molecule_groups(graphs: Sequence[Any], by_scaffold: bool) -> np.ndarray:

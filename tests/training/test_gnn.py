@@ -8,9 +8,9 @@ from torch_geometric.data import Batch
 
 from tests.training.setups import labelled, trainer
 from w2v_torch.nn import Walk2Vec
+from w2v_torch.prediction.networks import Head
 from w2v_torch.training import GraphClassifier, GraphDataModule, GraphRegressor, cache
 from w2v_torch.training.muon import MuonAdamW
-from w2v_torch.training.networks import Head
 from w2v_torch.transforms import AddLoopFeatures
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning", "ignore::FutureWarning")
@@ -62,7 +62,8 @@ def test_loops_are_the_transforms_and_are_counted_once(tmp_path, monkeypatch):
     batch = Batch.from_data_list(GRAPHS[::-1])
     batch.edge_index = batch.edge_index.flip(1)
     expected = AddLoopFeatures()(batch)
-    torch.testing.assert_close(network._loops(batch), (expected.node_loops, expected.edge_loops))
+    found = network._loops(batch, network.cache.loop_features)
+    torch.testing.assert_close(found, (expected.node_loops, expected.edge_loops))
     (serving := model().eval())(batch)
     assert not serving.cache.entries
 

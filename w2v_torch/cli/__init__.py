@@ -1,12 +1,13 @@
 """The ``w2v`` command. Each command imports torch only once its arguments have parsed."""
 
 import argparse
+import signal
 import sys
 import warnings
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from .. import __version__
-from . import coverage, embed, evaluate, select
+from . import coverage, embed, evaluate, predict, select
 
 COMMANDS = {"embed": embed, "evaluate": evaluate, "select": select, "coverage": coverage}
 TRAINING_COMMANDS = {
@@ -31,16 +32,27 @@ def main(argv: Sequence[str] | None = None) -> None:
     try:
         with warnings.catch_warnings():
             warnings.showwarning = lambda text, *_: print(f"w2v: warning: {text}", file=sys.stderr)
-            if words and words[0] in TRAINING_COMMANDS:
+            if words and words[0] == "predict" and (simple := predict.parse(words[1:])):
+                _run(predict.run, simple)
+            elif words and words[0] in TRAINING_COMMANDS:
                 from . import training
 
                 training.main(argv)
             else:
                 arguments = parser.parse_args(words)
-                COMMANDS[arguments.command].run(arguments)
+                _run(COMMANDS[arguments.command].run, arguments)
     except BrokenPipeError:
         sys.exit(141)
-    except (ValueError, OSError, MemoryError) as error:
+    except (ValueError, OSError, MemoryError, ModuleNotFoundError) as error:
         sys.exit(f"w2v: error: {error}")
     except KeyboardInterrupt:
         sys.exit(130)
+
+
+def _run(command: Callable[[argparse.Namespace], None], arguments: argparse.Namespace) -> None:
+    """A scheduler's SIGTERM becomes an exit, which removes any unfinished output."""
+    before = signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    try:
+        command(arguments)
+    finally:
+        signal.signal(signal.SIGTERM, before)

@@ -15,7 +15,7 @@ from lightning.pytorch.cli import LightningArgumentParser, LightningCLI
 
 from ..io.atomic import check_distinct
 from ..io.models import CHECKPOINT_KEY, read_checkpoint
-from ..training import GraphDataModule, PredictionWriter
+from ..training import GraphDataModule, GraphPredictor, PredictionWriter
 from ..training.base import EncoderModule
 from . import options
 
@@ -31,7 +31,7 @@ class CommandLine(LightningCLI):
         parser.add_argument("-o", "--output", type=str | None, help="for predict: .npy or .csv")
         parser.add_argument("--labels", metavar="FILE", help="a table of file names and labels")
         options.add_reading(parser)
-        parser.set_defaults({"model": {"class_path": "w2v_torch.training.GraphClassifier"}})
+        parser.set_defaults({"model": {"class_path": "w2v_torch.training.GraphPredictor"}})
 
     def _parse_ckpt_path(self) -> None:
         """A checkpoint describes its own model, so no config is needed."""
@@ -59,7 +59,9 @@ class CommandLine(LightningCLI):
 
     def fit(self, **arguments: Any) -> None:
         self._run("fit", arguments)
-        self._report(checkpoint=getattr(self.trainer.checkpoint_callback, "best_model_path", None))
+        task = {"task": self.model.task.kind} if isinstance(self.model, GraphPredictor) else {}
+        path = getattr(self.trainer.checkpoint_callback, "best_model_path", None)
+        self._report(**task, checkpoint=path)
 
     def validate(self, **arguments: Any) -> None:
         self._run("validate", arguments)

@@ -3,7 +3,6 @@
 import json
 import math
 from collections.abc import Iterable, Sequence
-from dataclasses import asdict
 from functools import lru_cache
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -52,7 +51,7 @@ class GraphList(list[Any]):
         is_one_number = not classes and len(self.targets or ()) == 1
         values = {_spell(graph["y"].numpy().flat[0]) for graph in self if is_one_number} - {"nan"}
         levels = classes or (sort_classes(values) if len(values) <= MAX_LEVELS else [])
-        info = json.dumps([classes, levels, self.targets, asdict(self.options)], default=str)
+        info = json.dumps([classes, levels, self.targets, self.options.given()], default=str)
         for graph, name in zip(self, self.names, strict=True):
             graph["name"], graph["read_info"] = str(name), info
             if classes is not None:

@@ -1,7 +1,7 @@
 """Splits as lists of graph indices, and files of them."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from os import PathLike
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -25,11 +25,13 @@ class Fold(NamedTuple):
         return np.concatenate([self.train, self.validation])
 
 
-def as_fold(parts: Mapping[str, Any], num_graphs: int) -> Fold:
+def as_fold(parts: Mapping[str, Any], num_graphs: int, skipped: Sequence[int] = ()) -> Fold:
     """Check ``{"train": [...], "validation": [...], "test": [...]}``; any may be left out.
 
-    Without ``train``, every graph that is not named trains.
+    Without ``train``, every graph that is not named trains. Indices count a table's rows,
+    including those that were ``skipped``, whereas the result's count its graphs.
     """
+    num_rows = num_graphs + len(skipped)
     lists = _unique([(SHORT_NAMES.get(key, key), value) for key, value in parts.items()])
     for key, value in lists.items():
         if key not in Fold._fields:
@@ -38,22 +40,26 @@ def as_fold(parts: Mapping[str, Any], num_graphs: int) -> Fold:
             raise ValueError(f"{key} must be a list of graph indices, got {value!r}")
     named = [index for part in lists.values() for index in part]
     for index in named:
-        if type(index) is not int or not 0 <= index < num_graphs:
-            raise ValueError(f"{index!r} is not a graph index from 0 to {num_graphs - 1}")
+        if type(index) is not int or not 0 <= index < num_rows:
+            raise ValueError(f"{index!r} is not a graph index from 0 to {num_rows - 1}")
     if len(set(named)) < len(named):
         raise ValueError("a fold names the same graph twice, which would leak test data")
-    lists.setdefault("train", sorted(set(range(num_graphs)) - set(named)))
-    return Fold(*(np.array(lists.get(key, []), dtype=int) for key in Fold._fields))
+    lists.setdefault("train", sorted(set(range(num_rows)) - set(named)))
+    rows = (np.array(lists.get(key, []), dtype=int) for key in Fold._fields)
+    kept = (part[~np.isin(part, skipped)] for part in rows)
+    return Fold(*(part - np.searchsorted(skipped, part) for part in kept))
 
 
-def read_folds(path: str | PathLike[str], num_graphs: int) -> list[Fold]:
+def read_folds(
+    path: str | PathLike[str], num_graphs: int, skipped: Sequence[int] = ()
+) -> list[Fold]:
     """Read a JSON list of what :func:`as_fold` takes.
 
     As in Errica et al. 2020, ``train`` and ``validation`` may stand in a list ``model_selection``.
     """
     try:
         entries = json.loads(read_text(Path(path)), object_pairs_hook=_unique)
-        folds = [as_fold(_flatten(entry), num_graphs) for entry in entries]
+        folds = [as_fold(_flatten(entry), num_graphs, skipped) for entry in entries]
     except (KeyError, IndexError, TypeError, AttributeError):
         folds = []
     except ValueError as error:

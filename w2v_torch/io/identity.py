@@ -58,6 +58,8 @@ def _key(graph: "Data") -> str:
     order = edges.argsort()
     tables = [_used(graph.x), _used(graph.edge_attr, order), _used(weight, order)]
     content = _digest(graph.num_nodes, edges[order], *tables)
+    if "smiles_atom" in graph:  # in canonical order; and a molecule is not its skeleton
+        return f"{content}:{content}:{content}:{_label(graph)}"
     return f"{content}:{_digest(edges[order])}:{_shape(source, target)}:{_label(graph)}"
 
 

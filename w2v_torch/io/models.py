@@ -22,7 +22,7 @@ from .record import DataRecord
 FORMAT = "w2v_torch.encoder"
 VERSION = 3
 CHECKPOINT_KEY = "w2v_torch"
-CHECKPOINT_CLASSES = ("GraphClassifier", "GraphRegressor", "DictionaryLearner")
+CHECKPOINT_CLASSES = ("GraphPredictor", "GraphClassifier", "GraphRegressor", "DictionaryLearner")
 ZIP_OPENING = b"PK\x03\x04"
 
 

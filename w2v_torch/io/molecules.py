@@ -188,6 +188,6 @@ def _parser_settings() -> Any:
 def _rdkit() -> Any:
     try:
         from rdkit import Chem
-    except ImportError:
-        raise ImportError("SMILES need RDKit: pip install 'w2v-torch[molecules]'") from None
+    except ModuleNotFoundError:
+        raise ModuleNotFoundError("SMILES need RDKit: pip install 'w2v-torch[molecules]'") from None
     return Chem

@@ -38,6 +38,11 @@ class ReadOptions:
             if (value := getattr(self, name)) is not None:
                 object.__setattr__(self, name, [value] if isinstance(value, str) else list(value))
 
+    def given(self) -> dict[str, Any]:
+        """The options that are not at their defaults."""
+        usual = vars(ReadOptions())
+        return {name: value for name, value in vars(self).items() if value != usual[name]}
+
 
 Attributed: TypeAlias = list[tuple[str, dict[str, str]]]
 """For each node or each edge, where the file has it, and its attributes."""

@@ -113,8 +113,9 @@ def _read_parts(
     whole: bool,
 ) -> Iterator[GraphList]:
     found = locate(path)
+    unused = TABLE_OPTIONS if labelled else ()  # a saved model brings them to any input
     if isinstance(found, dict):
-        _check_applies(options, "a TU collection", *TABLE_OPTIONS, *FEATURE_OPTIONS)
+        _check_applies(options, "a TU collection", *unused, *FEATURE_OPTIONS)
         yield read_tu(found, options)
         return
     files = [file for file in found if not same_file(file, table)]
@@ -129,7 +130,7 @@ def _read_parts(
     known = _with_stems(names)
     for part in [slice(None)] if whole else _spans(files):
         graphs = read_files(files[part], names[part], options)
-        _check_applies(options, "a file without a SMILES column", *TABLE_OPTIONS)
+        _check_applies(options, "a file without a SMILES column", *unused)
         _check_for_label_table(graphs, known, len(files))
         yield graphs
 

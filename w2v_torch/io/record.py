@@ -1,7 +1,9 @@
 """What a trained model knows about its data."""
 
 import json
+import os
 from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
@@ -12,6 +14,7 @@ from torch import Tensor
 from .identity import CONTENT, EDGES, SHAPE, hashes
 
 UNUSED = "unused"
+FITTED_ONCE = ("task", "outputs", "classes", "targets", "relabelled", "class_weights", "features")
 TELLING_HASHES = 20  # two collections of regular graphs may well share a few shapes
 
 
@@ -20,8 +23,11 @@ class DataRecord:
     """Plain values, which a Lightning module keeps in its ``state_dict()``.
 
     Attributes:
+        task, outputs: The kind of task, and the number of outputs, where the data set it.
         classes, targets: The name of each output, if the training graphs had names for them.
         relabelled: ``y`` had been changed since it was read, so the files' labels do not apply.
+        class_weights: For each column of ``y``, the weight of each class in the loss.
+        features: The width and the categories of the ``x`` and ``edge_attr`` that a GNN reads.
         reading: The :class:`ReadOptions` of the training files.
         dataset, labels: Where the collection and its label table were.
         transform: The name of the transform that the graphs went through.
@@ -31,9 +37,13 @@ class DataRecord:
         earlier: The contents of graphs that earlier fits trained on, and the last did not.
     """
 
+    task: str | None = None
+    outputs: int = 0
     classes: list[str] | None = None
     targets: list[str] | None = None
     relabelled: bool = False
+    class_weights: list[list[float]] | None = None
+    features: dict[str, list[Any]] = field(default_factory=dict, repr=False)
     reading: dict[str, Any] = field(default_factory=dict)
     dataset: list[str] | None = None
     labels: str | None = None
@@ -53,8 +63,16 @@ class DataRecord:
     def after_fit(self, fit: "DataRecord") -> "DataRecord":
         """The record once the model, with the outputs that it has, has trained on ``fit`` too."""
         earlier = sorted(self.trained_on() - fit.trained_on())
-        outputs = {name: getattr(self, name) for name in ("classes", "targets", "relabelled")}
-        return replace(fit, earlier=earlier, **outputs)
+        return replace(fit, earlier=earlier, **{name: getattr(self, name) for name in FITTED_ONCE})
+
+    def reading_of(self, paths: Sequence[Any]) -> dict[str, Any]:
+        """The stored options that carry over to ``paths``.
+
+        Leave to skip rows, and the split column, belong to the training files alone.
+        """
+        is_own = stored_paths(paths) == self.dataset
+        own_only = () if is_own else ("skip_invalid", "split_column")
+        return {name: value for name, value in self.reading.items() if name not in own_only}
 
     def split_of(self, keys: list[str]) -> dict[str, np.ndarray] | None:
         """The split as positions in ``keys``, if these are the same collection in any order."""
@@ -107,6 +125,11 @@ class DataRecord:
         known = set(own)
         are_mostly_known = sum(other in known for other in others) > len(others) / 2
         return len(known) > max(len(own) / 2, 1) and (are_mostly_known or known.issubset(others))
+
+
+def stored_paths(paths: Sequence[Any]) -> list[str]:
+    """Files by their absolute paths, and a TU collection by its name."""
+    return [os.path.abspath(path) if os.path.exists(path) else str(path) for path in paths]
 
 
 def _is_telling(own: list[str]) -> bool:

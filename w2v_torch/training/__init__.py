@@ -2,13 +2,14 @@
 
 from .data import GraphDataModule
 from .dictionary import DictionaryLearner
-from .supervised import GraphClassifier, GraphRegressor
+from .supervised import GraphClassifier, GraphPredictor, GraphRegressor
 from .writer import PredictionWriter
 
 __all__ = [
     "DictionaryLearner",
     "GraphClassifier",
     "GraphDataModule",
+    "GraphPredictor",
     "GraphRegressor",
     "PredictionWriter",
 ]

@@ -3,7 +3,7 @@
 import warnings
 from collections.abc import Sequence
 from functools import partial
-from typing import Any, TypeAlias
+from typing import Any
 
 import lightning
 import torch
@@ -15,51 +15,28 @@ from torchmetrics import MeanMetric, Metric
 
 from .._checks import check_number
 from ..io.collection import read_info
-from ..io.migrations import migrate_module
-from ..io.models import CHECKPOINT_KEY, VERSION, check_version, encoder_state
+from ..io.models import CHECKPOINT_KEY, VERSION, check_version
 from ..io.record import DataRecord
-from ..nn import Concat, Encoder, named_encoder
-from ..nn.config import describe, rebuild
+from ..nn.config import describe
+from ..prediction.model import EncoderSpec, Model
+from ..prediction.targets import count_graphs
 from .averaging import protect_constants
 from .cache import WalkCache
-from .data import Part
-from .loaders import TrainingGraphs, count_graphs, unpadded_length
+from .loaders import Part, TrainingGraphs, unpadded_length
 from .muon import MuonAdamW
 
 WARM_UP = 0.03  # the share of a cycle in which the learning rate rises
 
-EncoderSpec: TypeAlias = Any
-"""An encoder, its name, its ``{"class_path": ..., "init_args": ...}``, or a list of these."""
 
-
-def build_encoder(spec: EncoderSpec) -> Encoder:
-    if isinstance(spec, list | tuple):
-        return Concat([build_encoder(item) for item in spec])
-    if isinstance(spec, str):
-        return named_encoder(spec)
-    if not isinstance(encoder := rebuild(spec), Encoder):
-        raise ValueError(f"encoder must be an encoder or its name, got {spec!r}")
-    return encoder
-
-
-class EncoderModule(lightning.LightningModule):
-    """Owns ``encoder``. Subclasses pass all their constructor's other arguments as ``settings``.
-
-    Attributes:
-        record: What the model knows about the data that it was trained on.
-    """
-
-    prepared: Tensor
+class EncoderModule(Model, lightning.LightningModule):
+    """Subclasses pass all their constructor's arguments but ``encoder`` as ``settings``."""
 
     def __init__(self, encoder: EncoderSpec, settings: dict[str, Any]) -> None:
-        super().__init__()
         for name in ("lr", "lr_decay", "cache_gib"):
             check_number(name, settings[name])
-        self.encoder = build_encoder(encoder)
+        super().__init__(encoder, settings)
         self._save_settings({name: describe(value) for name, value in settings.items()})
         self.cache = WalkCache(settings["cache_gib"] * 2**30)
-        self.record = DataRecord()
-        self.register_buffer("prepared", torch.zeros(()))  # a bool cannot be averaged
 
     def configure_callbacks(self) -> list[lightning.Callback]:
         """Callbacks copy and run the model before its own hooks do, so the fit goes first."""
@@ -97,6 +74,10 @@ class EncoderModule(lightning.LightningModule):
 
     on_test_epoch_start, test_step = on_validation_epoch_start, validation_step
 
+    def predict_step(self, batch: Data, batch_idx: int = 0, dataloader_idx: int = 0) -> Tensor:
+        """Probabilities, predictions or embeddings."""
+        return self.predict(batch)
+
     def on_save_checkpoint(self, checkpoint: dict[str, Any]) -> None:
         checkpoint[CHECKPOINT_KEY] = {"version": VERSION, "class": type(self).__name__}
         settings = checkpoint["hyper_parameters"]
@@ -104,19 +85,6 @@ class EncoderModule(lightning.LightningModule):
 
     def on_load_checkpoint(self, checkpoint: dict[str, Any]) -> None:
         check_version("the checkpoint", checkpoint.get(CHECKPOINT_KEY, {}).get("version"))
-
-    def get_extra_state(self) -> Tensor:
-        return self.record.to_tensor()
-
-    def set_extra_state(self, state: Tensor) -> None:
-        self.record = DataRecord.from_tensor(state)
-
-    def _load_from_state_dict(self, state_dict: Any, prefix: Any, *rest: Any, **named: Any) -> None:
-        """The encoder and the record come first, because they decide the other shapes."""
-        migrate_module(self, state_dict, prefix)
-        self.encoder.load_state_dict(encoder_state(state_dict, prefix), strict=False)
-        super()._load_from_state_dict(state_dict, prefix, *rest, **named)
-        self._follow_data()
 
     def _fit_once(self) -> None:
         """Fit whatever needs no gradient, on the whole training set, and share it among ranks."""
@@ -146,7 +114,7 @@ class EncoderModule(lightning.LightningModule):
 
     def _prepare(self, graphs: TrainingGraphs) -> None:
         infos = read_info(first := graphs.items[0])
-        lost_arrows = bool(infos) and not infos[0].options["directed"]
+        lost_arrows = bool(infos) and not infos[0].options.get("directed")
         if self.encoder.directed and lost_arrows and first.is_undirected():
             warnings.warn(
                 "the encoder is directed, but the graphs were read without directed=True",
@@ -158,7 +126,7 @@ class EncoderModule(lightning.LightningModule):
         self._follow_data()
 
     def _follow_data(self) -> None:
-        """Catch up with an encoder or a record that may have changed some shapes."""
+        super()._follow_data()
         self._save_settings(self.hparams)
 
     def _save_settings(self, settings: Any) -> None:

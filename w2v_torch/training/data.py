@@ -3,50 +3,27 @@
 import os
 import warnings
 from collections.abc import Callable
-from functools import wraps
 from pathlib import Path
-from typing import Any, NoReturn
+from typing import Any
 
 import lightning
 import numpy as np
-from torch.utils.data import Dataset, DistributedSampler
+from torch.utils.data import DistributedSampler
 from torch_geometric.data import Data
 from torch_geometric.loader import DataLoader
 
 from .._checks import check_count
 from ..generators import GeneratedGraphs
-from ..io.collection import ANNOTATIONS, read_info
+from ..io.collection import read_info
 from ..io.folds import Fold
 from ..io.identity import hashes, identify
 from ..io.labels import attach_labels
 from ..io.read import input_files, locate, read_collection, read_options, table_among
-from ..io.record import DataRecord
-from .splits import SCORE_ALL, held_out, new_split, with_defaults
+from ..io.record import DataRecord, stored_paths
+from .loaders import Part, raises_later
+from .splits import SCORE_ALL, held_out, new_split, plain, with_defaults
 
 AS_TRAINED = "as trained"
-
-
-def _raises_later(hook: Callable[[Any], Any]) -> Callable[[Any], Any]:
-    """Lightning patches torch's DataLoader around these hooks, and an error would leave it so."""
-
-    @wraps(hook)
-    def guarded(self: Any) -> Any:
-        try:
-            return hook(self)
-        except (ValueError, OSError, MemoryError) as error:
-            if self.trainer is None or self.trainer.state.status != "running":
-                raise
-            return _FailedLoader(error)
-
-    return guarded
-
-
-class _FailedLoader:
-    def __init__(self, error: Exception) -> None:
-        self.error = error
-
-    def __iter__(self) -> NoReturn:
-        raise self.error
 
 
 class GraphDataModule(lightning.LightningDataModule):
@@ -58,14 +35,18 @@ class GraphDataModule(lightning.LightningDataModule):
     Args:
         dataset: What :func:`~w2v_torch.read_graphs` reads; any PyG dataset or list of ``Data``;
             or a dict of the arguments of :class:`~w2v_torch.generators.GeneratedGraphs`.
-        val_fraction, test_fraction: The shares of a seeded split, stratified if ``y`` is a class;
-            0.1 each by default.
-        split: Lists of indices instead, under ``"train"``, ``"validation"`` and ``"test"``.
-            A config gives a range as ``{start: 0, stop: 100}``.
+        val_fraction, test_fraction: The shares of a seeded split; 0.1 each by default.
+        split: ``"column"`` follows a table's split column, ``"scaffold"`` keeps molecules of one
+            scaffold together, and ``"random"`` is stratified if ``y`` is a class. By default it is
+            the first of these that the files allow; a fraction overrules the column. Or lists of
+            indices, under ``"train"``, ``"validation"`` and ``"test"``; a config gives a range as
+            ``{start: 0, stop: 100}``.
         folds, fold: Or this entry of a fold file.
         labels: A table of classes or targets for graph files.
-        weight, columns, header, delimiter, comments, encoding: See :func:`~w2v_torch.read_graphs`.
-            Arrows are kept if the model's encoder is directed.
+        weight, columns, header, delimiter, comments, encoding: See ``read_graphs``. Arrows are
+            kept if the model's encoder is directed.
+        smiles_column, id_column, targets, split_column, skip_invalid: Likewise, for molecules.
+        node_features, edge_features: Likewise, for GraphML and GML.
         transform: Applied to a graph each time that it is loaded.
     """
 
@@ -76,7 +57,7 @@ class GraphDataModule(lightning.LightningDataModule):
         batch_size: int = 32,
         val_fraction: float | None = None,
         test_fraction: float | None = None,
-        split: dict[str, Any] | None = None,
+        split: dict[str, Any] | str | None = None,
         folds: str | None = None,
         fold: int | None = None,
         labels: str | None = None,
@@ -86,6 +67,13 @@ class GraphDataModule(lightning.LightningDataModule):
         delimiter: str | None = None,
         comments: str | None = None,
         encoding: str | None = None,
+        smiles_column: str | int | None = None,
+        id_column: str | int | None = None,
+        targets: list[str | int] | str | None = None,
+        split_column: str | int | None = None,
+        skip_invalid: bool | None = None,
+        node_features: list[str] | str | None = None,
+        edge_features: list[str] | str | None = None,
         transform: Callable[[Data], Data] | None = None,
         num_workers: int = 0,
         seed: int | None = None,
@@ -98,13 +86,15 @@ class GraphDataModule(lightning.LightningDataModule):
             raise ValueError(f"dataset: {error}") from None
         self.batch_size, self.num_workers = batch_size, num_workers
         self.labels, self.transform = labels, transform
-        self.split_given = _given(
-            val_fraction=_plain(val_fraction),
-            test_fraction=_plain(test_fraction),
-            split=split and {part: _indices(indices) for part, indices in split.items()},
-            folds=folds and os.path.abspath(folds),
-            fold=_plain(fold),
-            seed=_plain(seed),
+        self.split_given = plain(
+            _given(
+                val_fraction=val_fraction,
+                test_fraction=test_fraction,
+                split=split or None,
+                folds=folds and os.path.abspath(folds),
+                fold=fold,
+                seed=seed,
+            )
         )
         self.split_settings = with_defaults(self.split_given)
         self.reading = _given(
@@ -113,6 +103,13 @@ class GraphDataModule(lightning.LightningDataModule):
             delimiter=delimiter,
             comments=comments,
             encoding=encoding,
+            smiles_column=smiles_column,
+            id_column=id_column,
+            targets=targets,
+            split_column=split_column,
+            skip_invalid=skip_invalid,
+            node_features=node_features,
+            edge_features=edge_features,
         )
         if weight != AS_TRAINED:
             self.reading["weight"] = weight
@@ -139,11 +136,14 @@ class GraphDataModule(lightning.LightningDataModule):
             return self.source
         record, encoder = self._record, getattr(self._model, "encoder", None)
         directed = {"directed": True} if getattr(encoder, "directed", False) else {}
-        options = read_options(record.reading | self.reading | directed)
+        options = read_options(record.reading_of(paths) | self.reading | directed)
         is_labelled = self.trainer is None or not self.trainer.predicting
         if self._read_as not in ((paths, options, True), (paths, options, is_labelled)):
             self._table = self.labels or table_among(paths, record.labels)
-            self._graphs, self._keys = read_collection(paths, options, self._table), None
+            self._graphs, self._keys = (
+                read_collection(paths, options, self._table, is_labelled),
+                None,
+            )
             if is_labelled:
                 self._attach_labels(options.encoding)
             self._read_as = paths, options, is_labelled
@@ -153,7 +153,7 @@ class GraphDataModule(lightning.LightningDataModule):
     def split(self) -> Fold:
         """The split to train with: the model's own, if this is its collection."""
         stored = self._stored_split()
-        return new_split(self.dataset, self.split_settings) if stored is None else stored
+        return new_split(self.dataset, self.split_given) if stored is None else stored
 
     def input_files(self) -> list[Any]:
         """Every file that this module may read."""
@@ -166,7 +166,7 @@ class GraphDataModule(lightning.LightningDataModule):
         name = getattr(self.transform, "__name__", type(self.transform).__name__)
         return DataRecord(
             reading=infos[0].options if infos else {},
-            dataset=paths and [os.path.abspath(p) if os.path.exists(p) else str(p) for p in paths],
+            dataset=paths and stored_paths(paths),
             labels=self._table and os.path.abspath(self._table),
             transform=None if self.transform is None else name,
             graphs=self._identify(),
@@ -174,7 +174,7 @@ class GraphDataModule(lightning.LightningDataModule):
             split_settings=self._settings_in_use(),
         )
 
-    @_raises_later
+    @raises_later
     def train_dataloader(self) -> DataLoader:
         part = self._part(self.split.train)
         if len(part) == 0:
@@ -184,21 +184,21 @@ class GraphDataModule(lightning.LightningDataModule):
         seed = self._settings_in_use()["seed"]
         return self._loader(part, DistributedSampler(part, size, rank, seed=seed))
 
-    @_raises_later
+    @raises_later
     def val_dataloader(self) -> Any:
         part = self._part(self._to_score("validation"))
         if len(part) == 0 and self.trainer is not None and self.trainer.state.fn == "validate":
             raise ValueError("there are no held-out graphs to validate on")
         return self._loader(part) if len(part) else []
 
-    @_raises_later
+    @raises_later
     def test_dataloader(self) -> DataLoader:
         part = self._part(self._to_score("test"))
         if len(part) == 0:
             raise ValueError(f"there are no held-out graphs to test on; {SCORE_ALL}")
         return self._loader(part)
 
-    @_raises_later
+    @raises_later
     def predict_dataloader(self) -> DataLoader:
         return self._loader(self._part(np.arange(len(self.dataset))))
 
@@ -267,7 +267,8 @@ class GraphDataModule(lightning.LightningDataModule):
             return getattr(self.split, part)
         keys = self._identify()
         # Index lists that were given again still fit a collection of the same length.
-        is_listed = {"split", "folds"} & self.split_given.keys() and len(keys) == len(record.graphs)
+        has_lists = "folds" in self.split_given or isinstance(self.split_given.get("split"), dict)
+        is_listed = has_lists and len(keys) == len(record.graphs)
         if self._is_split_as_trained and not is_listed and self._stored_split() is None:
             candidates = np.arange(len(keys))
         else:
@@ -275,53 +276,19 @@ class GraphDataModule(lightning.LightningDataModule):
         keep_seen = self.split_given.get("test_fraction") == 1
         return held_out(part, candidates, record.roles(keys), keep_seen)
 
-    def _part(self, indices: np.ndarray) -> "Part":
+    def _part(self, indices: np.ndarray) -> Part:
         if (name := self._record.transform) and self.transform is None:
             warnings.warn(f"the model trained with the transform {name}; none is set", stacklevel=1)
         return Part(self.dataset, indices, self.transform)
 
-    def _loader(self, part: "Part", sampler: DistributedSampler | None = None) -> DataLoader:
+    def _loader(self, part: Part, sampler: DistributedSampler | None = None) -> DataLoader:
         return DataLoader(
             part, batch_size=self.batch_size, sampler=sampler, num_workers=self.num_workers
         )
 
 
-class Part(Dataset):
-    """Some of a data module's graphs, transformed."""
-
-    def __init__(
-        self, graphs: Any, indices: np.ndarray, transform: Callable[[Data], Data] | None
-    ) -> None:
-        self.graphs, self.indices, self.transform = graphs, indices.tolist(), transform
-
-    def __len__(self) -> int:
-        return len(self.indices)
-
-    def __getitem__(self, index: int) -> Data:
-        graph = self.graphs[self.indices[index]]
-        if self.transform is None:
-            return graph
-        changed = self.transform(graph.clone())
-        return changed.update({k: graph[k] for k in ANNOTATIONS if k in graph and k not in changed})
-
-
 def _given(**settings: Any) -> dict[str, Any]:
     return {name: value for name, value in settings.items() if value is not None}
-
-
-def _indices(part: Any) -> Any:
-    if not isinstance(part, dict):
-        return _plain(part)
-    if part.keys() != {"start", "stop"} or any(type(end) is not int for end in part.values()):
-        raise ValueError(f"split: a range is like {{start: 0, stop: 100}}, got {part}")
-    return list(range(part["start"], part["stop"]))
-
-
-def _plain(value: Any) -> Any:
-    """NumPy's and torch's numbers and arrays as Python's, which a checkpoint can hold."""
-    if isinstance(value, list | tuple | range):
-        return [_plain(item) for item in value]
-    return value.tolist() if hasattr(value, "tolist") else value
 
 
 def _as_paths(source: Any) -> list[Any] | None:

@@ -8,15 +8,16 @@ from torchmetrics import Metric
 
 from ..graph import GraphLike
 from ..nn import SparseCoder
-from .base import EncoderModule, EncoderSpec
-from .loaders import count_graphs
+from ..prediction.model import EncoderSpec
+from ..prediction.targets import count_graphs
+from .base import EncoderModule
 
 
 class DictionaryLearner(EncoderModule):
     """Lowers the LASSO objective of a ``Walk2VecSC`` or ``WalkProfile`` over all the graphs.
 
     It starts from the encoder's own fit, which sees only a sample. ``forward`` gives embeddings.
-    See :class:`GraphPredictor` for the arguments.
+    See ``GraphPredictor`` for the arguments.
     """
 
     encoder: SparseCoder
@@ -39,17 +40,11 @@ class DictionaryLearner(EncoderModule):
             )
         self.encoder.requires_grad_(False).lista.requires_grad_(True)
 
-    def forward(self, graph: GraphLike) -> Tensor:
-        return self.encoder(graph)
-
     def training_step(self, batch: Data, batch_idx: int) -> Tensor:
         objective = self._objective(self.cache.measure(self.encoder, batch))
         loss = objective.sum() / max(len(objective), 1)
         self.log("train_loss", loss, prog_bar=True, batch_size=count_graphs(batch))
         return loss
-
-    def predict_step(self, batch: Data, batch_idx: int = 0, dataloader_idx: int = 0) -> Tensor:
-        return self(batch)
 
     def configure_optimizers(self) -> Any:
         return self._schedule([{"params": list(self.encoder.lista.parameters())}])

@@ -2,19 +2,23 @@
 
 import copy
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
+from functools import wraps
 from itertools import chain, islice
-from typing import Any
+from typing import Any, NoReturn
 
 import lightning
+import numpy as np
 import torch
 from lightning.pytorch.utilities import CombinedLoader
 from torch.utils import data as torch_data
 from torch_geometric.data import Batch, Data
 from torch_geometric.loader.dataloader import Collater
 
+from ..io.collection import ANNOTATIONS
 from ..io.identity import identify
+from ..prediction.targets import count_graphs
 
 GRAPHS_PER_BATCH = 32
 MAX_STREAMED_GRAPHS = 200_000  # a stream may never end
@@ -66,8 +70,46 @@ class TrainingGraphs:
         return keys
 
 
-def count_graphs(data: Data) -> int:
-    return getattr(data, "num_graphs", 1)
+class Part(torch_data.Dataset):
+    """Some of a data module's graphs, transformed."""
+
+    def __init__(
+        self, graphs: Any, indices: np.ndarray, transform: Callable[[Data], Data] | None
+    ) -> None:
+        self.graphs, self.indices, self.transform = graphs, indices.tolist(), transform
+
+    def __len__(self) -> int:
+        return len(self.indices)
+
+    def __getitem__(self, index: int) -> Data:
+        graph = self.graphs[self.indices[index]]
+        if self.transform is None:
+            return graph
+        changed = self.transform(graph.clone())
+        return changed.update({k: graph[k] for k in ANNOTATIONS if k in graph and k not in changed})
+
+
+def raises_later(hook: Callable[[Any], Any]) -> Callable[[Any], Any]:
+    """Lightning patches torch's DataLoader around these hooks, and an error would leave it so."""
+
+    @wraps(hook)
+    def guarded(self: Any) -> Any:
+        try:
+            return hook(self)
+        except (ValueError, OSError, MemoryError, ImportError) as error:
+            if self.trainer is None or self.trainer.state.status != "running":
+                raise
+            return _FailedLoader(error)
+
+    return guarded
+
+
+class _FailedLoader:
+    def __init__(self, error: Exception) -> None:
+        self.error = error
+
+    def __iter__(self) -> NoReturn:
+        raise self.error
 
 
 def unpadded_length(loader: Any) -> float:

@@ -13,11 +13,10 @@ from lightning.pytorch.callbacks import BasePredictionWriter
 
 from ..io.atomic import check_distinct
 from ..io.collection import texts
-from ..io.tables import as_frame, check_table_path, write_table
+from ..io.tables import check_table_path, open_table
+from ..prediction.model import Model
 from .data import GraphDataModule
-from .dictionary import DictionaryLearner
 from .loaders import gather
-from .supervised import GraphClassifier
 
 
 class PredictionWriter(BasePredictionWriter):
@@ -77,22 +76,13 @@ class PredictionWriter(BasePredictionWriter):
         order = sorted(found)
         values = np.stack([found[place][1] for place in order])
         names = [found[place][0] or place[1] for place in order]
-        columns, extra = _describe(pl_module, values)
+        is_known = isinstance(pl_module, Model)
+        numbered = [f"prediction_{k}" for k in range(values.shape[1])]
+        words = pl_module.text_columns(values) if is_known else {}  # type: ignore[operator]
         if len(batch_indices) > 1:
-            extra["dataloader"] = [loader for loader, _ in order]
-        if isinstance(self.output, str | PathLike):
-            write_table(self.output, values, columns, names, extra)
-        else:
-            as_frame(values, columns, names, extra).to_csv(self.output)
-
-
-def _describe(model: Any, values: np.ndarray) -> tuple[list[str], dict[str, Sequence[object]]]:
-    """The names of the columns of ``values``, and any further columns."""
-    if isinstance(model, DictionaryLearner):
-        return model.encoder.feature_names(), {}
-    if isinstance(model, GraphClassifier):
-        classes = model.classes
-        predicted = [classes[k] for k in values.argmax(1)]
-        return [f"probability_{name}" for name in classes], {"predicted_class": predicted}
-    names = getattr(model, "target_names", range(values.shape[1]))
-    return [f"prediction_{name}" for name in names], {}
+            words["dataloader"] = [loader for loader, _ in order]
+        # Lightning's loader says nothing of the rows of a table that gave no graph.
+        graphs = getattr(getattr(trainer.predict_dataloaders, "dataset", None), "graphs", None)
+        columns = pl_module.column_names() if is_known else numbered  # type: ignore[operator]
+        with open_table(self.output, columns) as write:
+            write(values, names, words, getattr(graphs, "skipped", ()))
