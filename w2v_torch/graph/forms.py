@@ -221,6 +221,8 @@ def _from_networkx(graph: Any, weight: str | None) -> Edges:
         attributes = [edge for parallel in attributes for edge in parallel.values()]
     features = [x for _, x in graph.nodes(data="x")]
     edges = Edges(torch.from_numpy(index), None, [len(number)], _stack_features(features))
+    if attributes and "edge_attr" in attributes[0]:
+        edges.edge_attr = _stack_features([edge.get("edge_attr") for edge in attributes])
     if weight is None or not any(weight in edge for edge in filter(None, attributes)):
         return edges
     try:
@@ -232,7 +234,7 @@ def _from_networkx(graph: Any, weight: str | None) -> Edges:
 
 
 def _stack_features(features: list[Any]) -> Tensor | None:
-    """Vectors under the node attribute ``x``; a scalar ``x`` is a drawing coordinate."""
+    """Only vectors are features: a scalar ``x`` is a drawing coordinate."""
     if not features or not all(isinstance(x, list | tuple | np.ndarray | Tensor) for x in features):
         return None
     return torch.from_numpy(np.array([np.asarray(x, dtype=float) for x in features]))

@@ -5,8 +5,9 @@ and a ``state_dict()`` inside someone's own module all take this one route.
 
 - Version 2 added ``WalkProfile``'s outlier columns.
 - Version 3 walks against the arrows too, takes an offset from ``x``, and gives ``Walk2Vec`` a
-  fitted value for walks that cannot move. Whitening shortens unusually long rows. Lightning
-  modules gain a record of their data and a limit on their head's inputs, and lose their GIN.
+  fitted value for walks that cannot move. Whitening shortens unusually long rows.
+  ``WalkProfile`` reads categories and ``edge_attr``. Lightning modules
+  gain a record of their data and a limit on their head's inputs, and lose their GIN.
 """
 
 from typing import Any
@@ -29,12 +30,8 @@ def migrate_encoder(encoder: Any, state: dict[str, Tensor], prefix: str) -> None
         _reconfigure(encoder, against_arrows=against_arrows)
     if prefix + "whiten.matrix" in state:
         state.setdefault(prefix + "whiten.inverse_longest", torch.zeros(()))
-    if prefix + "channels.matrix" in state:  # a WalkProfile
-        x_channels = len(state[prefix + "channels.matrix"])
-        state.setdefault(prefix + "channels.offset", torch.zeros(2, x_channels))
-        lacking = len(encoder.standardize.mean) - len(state[prefix + "standardize.mean"])
-        if encoder.outliers and lacking == len(OUTLIER_NAMES):
-            _reconfigure(encoder, outliers=False)
+    if prefix + "channels.matrix" in state:  # a WalkProfile that knew no types
+        _migrate_profile(encoder, state, prefix)
     elif hasattr(encoder, "at_rest"):  # a Walk2Vec
         state.setdefault(prefix + "at_rest", torch.zeros_like(encoder.at_rest))
 
@@ -53,6 +50,21 @@ def migrate_module(module: Any, state: dict[str, Tensor], prefix: str) -> None:
             part.columns.names = None
             state[f"{prefix}{name}.mean"] = torch.zeros_like(part.mean)
             state[f"{prefix}{name}.scale"] = torch.ones_like(part.scale)
+
+
+def _migrate_profile(encoder: Any, state: dict[str, Tensor], prefix: str) -> None:
+    """Every column of ``x`` was a number, and ``edge_attr`` was not read."""
+    encoder.x_categories, encoder.use_edge_attr = (), False
+    width, x = len(state[prefix + "channels.matrix"]), prefix + "attributes.x."
+    state |= type(encoder.attributes)(False, False).state_dict(prefix=prefix + "attributes.")
+    state[x + "numeric"], state[x + "channels.offset"] = torch.arange(width), torch.zeros(2, width)
+    for old, new in (("channels.", "channels."), ("x_columns.", "columns.")):
+        for key in [key for key in state if key.startswith(prefix + old)]:
+            state[x + new + key.removeprefix(prefix + old)] = state.pop(key)
+    encoder.follow(state, prefix)
+    lacking = len(encoder.standardize.mean) - len(state[prefix + "standardize.mean"])
+    if encoder.outliers and lacking == len(OUTLIER_NAMES):
+        _reconfigure(encoder, outliers=False)
 
 
 def _reconfigure(encoder: Any, **settings: Any) -> None:

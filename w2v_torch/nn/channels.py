@@ -1,4 +1,4 @@
-"""Node features of any width and scale, as a bounded number of channels."""
+"""Features of any width and scale, as a bounded number of channels."""
 
 import torch
 from torch import Tensor, nn
@@ -34,9 +34,10 @@ class Channels(nn.Module):
         self.register_buffer("mean", torch.zeros(self.out_channels))
         self.register_buffer("kept", torch.arange(kept))
 
-    def names(self) -> list[str]:
-        mixtures = range(self.out_channels - len(self.kept))
-        return [f"x{k}" for k in self.kept.tolist()] + [f"xmix{k}" for k in mixtures]
+    def names(self, stem: str, columns: list[int]) -> list[str]:
+        """``columns`` are the inputs' places in the table that is called ``stem``."""
+        mixtures = [f"{stem}mix{k}" for k in range(self.out_channels - len(self.kept))]
+        return [f"{stem}{columns[k]}" for k in self.kept.tolist()] + mixtures
 
     @torch.no_grad()
     def fit(self, x: Tensor) -> None:

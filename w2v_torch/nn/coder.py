@@ -33,15 +33,13 @@ class SparseCoder(SamplingEncoder):
     def node_features(
         self, graph: GraphLike, *, nodes: Nodes = None, **options: Unpack[GraphOptions]
     ) -> Tensor:
-        """``[N, num_atoms]`` signed codes; zeros for a node that is isolated and has no ``x``."""
+        """``[N, node_channels]``, first the signed codes: zeros if isolated and without ``x``."""
         self.check_fitted()
         if not is_measured(graph):
-            rows = self._walk_from(self.convert(graph, **options), nodes)
-        elif (measured := self.measure(graph)).is_sampled:
+            return self._node_rows(*self._walk_from(self.convert(graph, **options), nodes))
+        if (measured := self.measure(graph)).is_sampled:
             raise ValueError("these measurements hold only sampled nodes; pass the graph itself")
-        else:
-            rows = at_nodes(self._rows(measured), nodes)
-        return self.lista(self._condition(rows))
+        return self._node_rows(measured, nodes)
 
     @full_precision
     def coder_inputs(self, graph: GraphLike, **options: Unpack[GraphOptions]) -> Tensor:
@@ -58,14 +56,18 @@ class SparseCoder(SamplingEncoder):
     def _measure(self, graph: Graph) -> Measurements:
         return self._walk(graph, self._draw_starts(graph))
 
-    def _walk_from(self, graph: Graph, nodes: Nodes) -> Tensor:
+    def _walk_from(self, graph: Graph, nodes: Nodes) -> tuple[Measurements, Nodes]:
+        """The walks that ``nodes`` need, and which of the rows are theirs."""
         index = node_indices(graph, nodes)
         # A rescaled row is floored by the walks from all the other nodes.
         if index is None or len(index) == 0 or getattr(self, "rescale", False):
-            return at_nodes(self._rows(self._walk(graph, None)), index)
+            return self._walk(graph, None), index
         starts, order = index.unique(return_inverse=True)
         sample = NodeSample(starts, torch.ones_like(starts, dtype=graph.dtype))
-        return self._rows(self._walk(graph, sample))[order]
+        return self._walk(graph, sample), order
+
+    def _node_rows(self, measured: Measurements, chosen: Nodes) -> Tensor:
+        return self.lista(self._condition(at_nodes(self._rows(measured), chosen)))
 
     def _walk(self, graph: Graph, sample: NodeSample | None) -> Measurements:
         raise NotImplementedError

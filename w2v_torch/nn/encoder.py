@@ -270,6 +270,9 @@ class Encoder(Configured):
             return graphs.unbind()
         return as_sequence(graphs, **self.graph_options)
 
+    def follow(self, state: Any, prefix: str) -> None:
+        """Take on any shapes that the fit behind ``state`` decided, before it is loaded."""
+
     def _directions(self, graph: Graph) -> list[Graph]:
         """The graphs to walk on: ``graph``, and perhaps its reverse."""
         return [graph, graph.reversed()] if self.walks_both_ways else [graph]
@@ -288,6 +291,7 @@ class Encoder(Configured):
     def _load_from_state_dict(self, state_dict: Any, prefix: Any, *rest: Any, **named: Any) -> None:
         self._seen_fitted = False
         migrate_encoder(self, state_dict, prefix)
+        self.follow(state_dict, prefix)
         super()._load_from_state_dict(state_dict, prefix, *rest, **named)
 
     def _measure(self, graph: Graph) -> Measurements:

@@ -8,6 +8,7 @@ import torch
 from torch import Tensor
 
 from ..graph import Graph, as_graph
+from ..graph.convert import FEATURES
 from ..ops import offsets
 
 
@@ -22,7 +23,7 @@ class Measurements:
         source: The settings that they were measured with.
         parts: The measurements of the encoders inside a composite one.
         weights: ``[N]`` how many nodes each row stands for, if any were sampled.
-        graph: The graphs themselves, where their ``x`` is still to be read.
+        graph: The graphs themselves, where their features are still to be read.
         starts: ``[N]`` with ``graph``, each row's node, counted within its own graph.
         read_as: The column names of the features that steered the walks, if any did.
     """
@@ -49,7 +50,7 @@ class Measurements:
     def nbytes(self) -> int:
         held = [self.nodes, self.graphs, self.starts]
         if (graph := self.graph) is not None:
-            held += [graph.rowptr, graph.col, graph.value, graph.x]
+            held += [graph.rowptr, graph.col, graph.value, graph.x, graph.edge_attr]
         own = sum(tensor.nbytes for tensor in held if tensor is not None)
         return own + sum(part.nbytes for part in self.parts)
 
@@ -103,9 +104,9 @@ class Measurements:
                 [i.nodes.new_ones(len(i.nodes)) if i.weights is None else i.weights for i in items]
             )
         graph = starts = None
-        if any(item.graph is not None and item.graph.x is not None for item in items):
+        if any(has_features(item.graph) for item in items):
             if any(item.graph is None for item in items):
-                raise ValueError("some of these graphs have x, and others have none")
+                raise ValueError("some of these graphs have x or edge_attr, and others have none")
             graph = _joined([item.graph for item in items], first.nodes)
             starts = torch.cat([item.starts for item in items if item.starts is not None])
         return replace(
@@ -120,6 +121,10 @@ class Measurements:
         )
 
 
+def has_features(graph: Graph | None) -> bool:
+    return graph is not None and not (graph.x is None and graph.edge_attr is None)
+
+
 def _joined(graphs: Any, like: Tensor) -> Graph:
     # Their edges are already stored both ways where they should be, so none need mirroring.
-    return as_graph(graphs, directed=True, keep=("x",), dtype=like.dtype, device=like.device)
+    return as_graph(graphs, directed=True, keep=FEATURES, dtype=like.dtype, device=like.device)

@@ -1,6 +1,5 @@
 """The default encoder."""
 
-import warnings
 from dataclasses import replace
 from itertools import repeat
 from typing import Any
@@ -10,7 +9,8 @@ from torch import Tensor
 from torch.nn.functional import pad
 
 from .._checks import check_count, check_width
-from ..functional.pooling import extreme_pools, moment_pools, quantile_pool, signed_pools, sum_pool
+from ..functional._inputs import Nodes, at_nodes
+from ..functional.pooling import extreme_pools, moment_pools, quantile_pool, signed_pools
 from ..functional.profiles import (
     DEGREE_NAMES,
     GRAPH_NAMES,
@@ -22,50 +22,55 @@ from ..functional.profiles import (
 from ..functional.sampling import NodeSample
 from ..functional.scaling import has_moved
 from ..functional.spectrum import OUTLIER_NAMES, returns_and_outliers
-from ..functional.walks import landings, returns_along_edges
+from ..functional.walks import returns_along_edges
 from ..graph import Graph, as_graph
 from ..ops import owners, sum_by
-from .channels import Channels
+from .attributes import NODE_COUNTS, Attributes, Reading
+from .channels import MAX_CHANNELS
 from .coder import SparseCoder
-from .columns import Columns
 from .lista import LISTA
-from .measurements import Measurements
+from .measurements import Measurements, has_features
 from .sampled import EXACT_NODES, NUM_STARTS
 from .scalers import EmbeddingScale, Whiten
+from .table import Categories, checked_categories
 
 QUANTILES = {"min": 0, "q10": 0.1, "q25": 0.25, "median": 0.5, "q75": 0.75, "q90": 0.9, "max": 1}
 POOLS = ("mean", "std", *QUANTILES)
-X_STEPS = 3
-X_POOLED_STEPS = (0, 1, 3)
 STRUCTURE_WEIGHT = 0.3  # against node features, in the rows that are coded
 CODE_POOLS = ("positive_sum", "negative_sum", "max", "min")
+# A forest prefers columns of many values to counts, though they carry over less well to
+# unfamiliar graphs. So beside counts of walks over types, only these pools are kept.
+TYPED_POOLS, TYPED_CODE_POOLS = POOLS[:1], CODE_POOLS[2:]
 # The least scale of a pooled column. One node can move an extreme by its whole size, and a
 # quantile or a spread by a visible step, however alike the graphs of the fit were.
 FLOORS = {"min": 0.5, "max": 0.5, "std": 0.05} | dict.fromkeys([*QUANTILES][1:-1], 0.05)
-IGNORED_X = (
-    "these graphs have node features x, but this WalkProfile was fitted without any and ignores "
-    "them: fit it on graphs with x, or set use_x=False"
-)
+NODE_COUNT_WEIGHT = 0.25  # brings a node's counts to about the size of its codes
 
 
 class WalkProfile(SparseCoder):
     """The best of what the walks give: ``forward(graph) -> [G, out_channels]``. Fit it first.
 
     Each node is described by its return probabilities, the share of them that needs a loop, the
-    degrees that its walker meets and, if there is ``x``, the features that it lands on. The output
-    is the distribution of each of these over the nodes, and their pooled sparse codes.
+    degrees that its walker meets and the features that it lands on. The output is the distribution
+    of each of these over the nodes, and their pooled sparse codes. If ``x`` or ``edge_attr`` holds
+    categories, the commonest walks over their types are counted too.
 
     Args:
-        num_atoms, alpha, num_layers: See :class:`LISTA`.
-        outliers: Add :func:`~w2v_torch.functional.spectrum.returns_and_outliers`, which detect weak
-            blocks and small cliques. They are costly on graphs of mean degree above 4.
-        use_x: Read node features, if the graphs that it is fitted on have them.
-        x_channels: The width of ``x``, which fixes ``out_channels`` now. Otherwise :meth:`fit`
-            sets both.
-        exact_nodes, num_starts, sample_seed: See :class:`SamplingEncoder`.
+        num_atoms, alpha, num_layers: See ``LISTA``.
+        outliers: Add columns that detect weak blocks and small cliques. They are costly on graphs
+            of mean degree above 4.
+        use_x: Read features, if the graphs that it is fitted on have them. False reads neither
+            ``x`` nor ``edge_attr``.
+        use_edge_attr: False reads only ``x``.
+        x_categories, edge_categories: The columns that are categories, by place or by name; the
+            rest are numbers. By default they are found from the values.
+        max_counts: The most columns that count labels and walks over types.
+        x_channels: The width of ``x``. It fixes ``out_channels`` now, at the most that a fit could
+            need; columns that stay unused are zeros.
+        exact_nodes, num_starts, sample_seed: See ``SamplingEncoder``.
     """
 
-    measure_params = ("walk_length", "outliers", "use_x")
+    measure_params = ("walk_length", "outliers", "keeps")
     x_norm: Tensor
     standardize: EmbeddingScale
 
@@ -78,6 +83,10 @@ class WalkProfile(SparseCoder):
         num_layers: int | None = 6,
         outliers: bool = True,
         use_x: bool = True,
+        use_edge_attr: bool = True,
+        x_categories: Categories = None,
+        edge_categories: Categories = None,
+        max_counts: int = 4096,
         x_channels: int | None = None,
         directed: bool = False,
         against_arrows: bool = True,
@@ -89,71 +98,74 @@ class WalkProfile(SparseCoder):
         super().__init__(directed, against_arrows, weight, exact_nodes, num_starts, sample_seed)
         check_count("walk_length", walk_length, 2)
         check_count("x_channels", x_channels or 0, 0)
-        self.walk_length, self.outliers, self.use_x = walk_length, outliers, use_x
+        check_count("max_counts", max_counts, 64, 2**16)
+        self.walk_length, self.outliers = walk_length, outliers
         self.num_atoms, self.alpha, self.num_layers = num_atoms, alpha, num_layers
+        self.use_x, self.use_edge_attr, self.x_channels = use_x, use_edge_attr, x_channels
+        self.x_categories = checked_categories("x_categories", x_categories)
+        self.edge_categories = checked_categories("edge_categories", edge_categories)
+        self.max_counts = max_counts
         names = node_profile_names(walk_length) + ["has_way_out"] * self.walks_both_ways
         self.node_names = self._in_each_direction(names)
         self.whiten = Whiten(len(self.node_names), ridge=1e-3)
         self.register_buffer("x_norm", torch.ones(()))
-        self._build(x_channels)
+        self.attributes = Attributes(directed, self.walks_both_ways)
+        self.standardize = EmbeddingScale(len(self._structure_names(POOLS)))
+        self.lista = LISTA(len(self.node_names), num_atoms, alpha=alpha, num_layers=num_layers)
 
     @property
     def keeps(self) -> tuple[str, ...]:
-        return ("x",) if self.use_x else ()
+        return ("x", "edge_attr")[: 1 + self.use_edge_attr] if self.use_x else ()
 
     @property
     def out_channels(self) -> int:
-        return len(self.standardize.mean) + len(CODE_POOLS) * self.num_atoms
+        if self.x_channels is None:
+            pooled = len(self.standardize.mean) + len(self._code_pools()) * self.num_atoms
+            return pooled + self.attributes.count_channels
+        x, edges = self.x_channels * self.use_x, MAX_CHANNELS * ("edge_attr" in self.keeps)
+        may_count = (x and self.x_categories != ()) or (edges and self.edge_categories != ())
+        pooled = len(self._structure_names(POOLS)) + len(CODE_POOLS) * self.num_atoms
+        numbers = self.attributes.summary_width(min(x, MAX_CHANNELS), edges)
+        return pooled + numbers + self.max_counts * bool(may_count)
+
+    @property
+    def node_channels(self) -> int:
+        return self.num_atoms + NODE_COUNTS * self.attributes.has_types
 
     def feature_names(self) -> list[str]:
-        atoms = range(self.num_atoms)
-        return self._summary_names() + [f"{kind}_atom{k}" for kind in CODE_POOLS for k in atoms]
+        codes = [f"{kind}_atom{k}" for kind in self._code_pools() for k in range(self.num_atoms)]
+        names = self._summary_names() + codes + self.attributes.count_names()
+        return names + [f"unused_{k}" for k in range(self.out_channels - len(names))]
 
     def coder_input_names(self) -> list[str]:
-        return self.node_names + self._landed_names(list(range(len(self._step_names()))))
+        return self.node_names + self.attributes.row_names()
 
-    def size_for(self, x_channels: int) -> None:
-        """Take on the shapes for ``x`` of this width, unless one was given or fitted."""
-        if self.x_channels is None:
-            trainable = self.lista.atoms.requires_grad
-            self._build(x_channels if self.use_x else 0)
-            self.to(self.fitted).requires_grad_(trainable)
+    def follow(self, state: Any, prefix: str) -> None:
+        if prefix + "fitted" in state:
+            self.attributes.follow(state, prefix + "attributes.")
+            self._resize()
 
-    def _load_from_state_dict(self, state_dict: Any, prefix: Any, *rest: Any, **named: Any) -> None:
-        if state_dict.get(prefix + "fitted") and prefix + "channels.matrix" in state_dict:
-            self.size_for(len(state_dict[prefix + "channels.matrix"]))
-            self.x_columns.names = None  # unless the state has some
-        super()._load_from_state_dict(state_dict, prefix, *rest, **named)
+    def _resize(self) -> None:
+        """Make room for what ``attributes`` gives. Parameters of the right shape stay."""
+        width = len(self._structure_names(self._pools())) + self.attributes.summary_channels
+        if width != len(self.standardize.mean):
+            self.standardize = EmbeddingScale(width).to(self.fitted)
+        if (width := len(self.node_names) + self.attributes.row_channels) != self.lista.in_channels:
+            lista = LISTA(width, self.num_atoms, alpha=self.alpha, num_layers=self.num_layers)
+            self.lista = lista.to(self.fitted).requires_grad_(self.lista.atoms.requires_grad)
 
-    def _build(self, x_channels: int | None) -> None:
-        self.x_channels = x_channels
-        self.x_columns = Columns("x", x_channels or 0)
-        self.channels = Channels(x_channels or 0)
-        self.standardize = EmbeddingScale(len(self._summary_names()))
-        width = len(self.coder_input_names())
-        self.lista = LISTA(width, self.num_atoms, alpha=self.alpha, num_layers=self.num_layers)
+    def _pools(self) -> tuple[str, ...]:
+        return TYPED_POOLS if self.attributes.has_types else POOLS
 
-    def _step_names(self) -> list[str]:
-        """Where ``x`` is read: at the node, and after each step in each direction."""
-        return ["", *self._in_each_direction([f"_after_{t}" for t in range(1, X_STEPS + 1)])]
+    def _code_pools(self) -> tuple[str, ...]:
+        return TYPED_CODE_POOLS if self.attributes.has_types else CODE_POOLS
 
-    def _pooled_steps(self) -> list[int]:
-        against = [X_STEPS + t for t in X_POOLED_STEPS if t and self.walks_both_ways]
-        return [*X_POOLED_STEPS, *against]
-
-    def _landed_names(self, steps: list[int]) -> list[str]:
-        suffixes = self._step_names()
-        return [name + suffixes[t] for t in steps for name in self.channels.names()]
+    def _structure_names(self, pools: tuple[str, ...]) -> list[str]:
+        pooled = [f"{kind}_{name}" for kind in pools for name in self.node_names]
+        return [*GRAPH_NAMES, *pooled, *(OUTLIER_NAMES if self.outliers else ())]
 
     def _summary_names(self) -> list[str]:
-        x, landed = self.channels.names(), self._landed_names(self._pooled_steps())
-        return [
-            *GRAPH_NAMES,
-            *(f"{kind}_{name}" for kind in POOLS for name in self.node_names),
-            *(OUTLIER_NAMES if self.outliers else ()),
-            *(f"sum_{name}" for name in x),
-            *(f"{kind}_{name}" for kind in ("mean", "std", "min", "max") for name in landed),
-        ]
+        return self._structure_names(self._pools()) + self.attributes.summary_names()
 
     def _walk(self, graph: Graph, sample: NodeSample | None) -> Measurements:
         own = slice(None) if sample is None else sample.nodes
@@ -164,10 +176,13 @@ class WalkProfile(SparseCoder):
             rows = torch.where(mutual[owner, None], plain_rows, rows)
             summary = torch.where(mutual[:, None], plain_summary, summary)
         measured = self.measured(graph, rows, summary, sample=sample)
-        if not self.use_x or (graph.x is None and graph.num_nodes):
+        if graph.edge_attr is not None and not self.use_edge_attr:
+            graph = replace(graph, edge_attr=None)
+        # Without edges, it may be measured apart from graphs that have edge_attr, and joined later.
+        if not self.use_x or (len(graph.col) and not has_features(graph)):
             return measured
         nodes = torch.arange(graph.num_nodes, device=graph.device)[own]
-        # x is spread only once its fitted scales and names have made it a few channels.
+        # Features are read only once a fit has made them a few channels and types.
         return replace(measured, graph=graph, starts=nodes - graph.ptr[owner])
 
     def _structure(self, graph: Graph, sample: NodeSample | None) -> tuple[Tensor, Tensor]:
@@ -205,62 +220,77 @@ class WalkProfile(SparseCoder):
         rows = torch.cat([rows, way_out if sample is None else way_out[sample.nodes]], 1)
         return rows, torch.cat([pooled, _distribution(way_out, graph.ptr)], 2)
 
-    def _rows_and_summary(self, measured: Measurements) -> tuple[Tensor, Tensor]:
-        """The measured rows and summaries, with the columns that come from ``x``."""
-        graph, rows = measured.graph, measured.nodes
-        if not self.x_channels:
-            if graph is not None and graph.x is not None:
-                warnings.warn(IGNORED_X, stacklevel=1)
-            return rows, measured.graphs
-        if len(rows) == 0:
-            added = len(self.standardize.mean) - measured.graphs.shape[1]
-            return rows.new_zeros(0, self.lista.in_channels), pad(measured.graphs, (0, added))
-        if graph is None or measured.starts is None:
-            raise ValueError(f"this WalkProfile expects x with {self.x_channels} columns, got 0")
-        x = self.channels(self.x_columns(graph)).to(rows.dtype)
-        steps = [x, *(t for g in self._directions(graph) for t in landings(g, x, X_STEPS)[1:])]
-        starts = measured.starts + graph.ptr[owners(measured.ptr, len(rows))]
-        rows = torch.cat([rows, *(step[starts] for step in steps)], 1)
-        landed, ptr = torch.cat([steps[t] for t in self._pooled_steps()], 1), graph.ptr
-        pooled = torch.cat([moment_pools(landed, ptr), extreme_pools(landed, ptr)], 1).flatten(1)
-        return rows, torch.cat([measured.graphs, sum_pool(x, ptr).asinh(), pooled], 1)
+    def _read(self, measured: Measurements) -> Reading:
+        """The measured rows and summaries, with the columns that come from features."""
+        rows, summary, graph = measured.nodes, measured.graphs, measured.graph
+        self.attributes.check(graph, len(rows))
+        if self.attributes.has_types:
+            kept = len(GRAPH_NAMES) + len(TYPED_POOLS) * len(self.node_names)
+            after = len(GRAPH_NAMES) + len(POOLS) * len(self.node_names)
+            summary = torch.cat([summary[:, :kept], summary[:, after:]], 1)
+        if graph is None or measured.starts is None or not self.attributes.is_used:
+            added = self.attributes.row_channels, self.attributes.summary_channels
+            return Reading(pad(rows, (0, added[0])), pad(summary, (0, added[1])), None)
+        found = self.attributes(graph, rows.dtype)
+        own = found.rows.index_select(0, _start_nodes(measured))
+        return Reading(
+            torch.cat([rows, own], 1), torch.cat([summary, found.summary], 1), found.typed
+        )
 
     def _rows(self, measured: Measurements) -> Tensor:
-        return self._rows_and_summary(measured)[0]
+        return self._read(measured).rows
+
+    def _node_rows(self, measured: Measurements, chosen: Nodes) -> Tensor:
+        rows, _, typed = self._read(measured)
+        codes = self.lista(self._condition(at_nodes(rows, chosen)))
+        if typed is None:
+            return pad(codes, (0, self.node_channels - self.num_atoms))
+        counts = self.attributes.node_counts(typed)[at_nodes(_start_nodes(measured), chosen)]
+        return torch.cat([codes, NODE_COUNT_WEIGHT * counts.log1p().to(codes.dtype)], 1)
 
     def _centred_x(self, rows: Tensor) -> Tensor:
-        return rows[:, len(self.node_names) :] - self.channels.mean.repeat(len(self._step_names()))
+        return rows[:, len(self.node_names) :] - self.attributes.mean_row()
 
     def _condition(self, rows: Tensor) -> Tensor:
         structure = self.whiten(rows[:, : len(self.node_names)])
-        if self.x_channels:
+        if self.attributes.row_channels:
             x = self._centred_x(rows) / self.x_norm
             structure = torch.cat([STRUCTURE_WEIGHT * structure, x], 1)
         return structure * has_moved(rows)
 
     def _readout(self, measured: Measurements) -> Tensor:
-        rows, summary = self._rows_and_summary(measured)
+        rows, summary, typed = self._read(measured)
         codes, ptr = self.lista(self._condition(rows)), measured.ptr
-        sums = signed_pools(codes, ptr, measured.weights).log1p().flatten(1)
         low, high = extreme_pools(codes, ptr).unbind(1)
-        return torch.cat([self.standardize(summary), sums, high, low], 1)
+        blocks = [self.standardize(summary), high, low]
+        if not self.attributes.has_types:
+            blocks.insert(1, signed_pools(codes, ptr, measured.weights).log1p().flatten(1))
+        elif typed is not None:
+            blocks += [counts.to(codes.dtype).log1p() for counts in self.attributes.counts(typed)]
+        unused = self.out_channels - sum(block.shape[1] for block in blocks)
+        return torch.cat([*blocks, codes.new_zeros(len(summary), unused)], 1)
 
     def _fit(self, sample: Measurements, generator: torch.Generator) -> None:
-        graph = sample.graph
-        x = None if graph is None else graph.x
-        self.size_for(0 if x is None else x.shape[1])
-        if self.x_channels and x is not None:
-            check_width("x", x.shape[1], self.x_channels)
-            self.x_columns.fit([graph])
-            self.channels.fit(x)
+        attributes = Attributes(self.directed, self.walks_both_ways).to("cpu", self.fitted.dtype)
+        if (graph := sample.to("cpu").graph) is not None:
+            attributes.fit(graph, self.x_categories, self.edge_categories, self.max_counts)
+        if self.x_channels is not None and self.use_x:
+            check_width("x", attributes.x.width, self.x_channels)
+        self.attributes = attributes.to(self.fitted)
+        self._resize()
         super()._fit(sample, generator)
 
     def _fit_scales(self, rows: Tensor, sample: Measurements) -> None:
         self.whiten.fit(rows[:, : len(self.node_names)])
-        if self.x_channels:
+        if self.attributes.row_channels:
             self.x_norm.fill_(self._centred_x(rows).norm(dim=1).mean().clamp(min=1))
         floors = [FLOORS.get(name.partition("_")[0], 0) for name in self._summary_names()]
-        self.standardize.fit(self._rows_and_summary(sample)[1], rows.new_tensor(floors))
+        self.standardize.fit(self._read(sample).summary, rows.new_tensor(floors))
+
+
+def _start_nodes(measured: Measurements) -> Tensor:
+    assert measured.graph is not None and measured.starts is not None
+    return measured.starts + measured.graph.ptr[owners(measured.ptr, len(measured.nodes))]
 
 
 def _distribution(rows: Tensor, ptr: Tensor, weight: Tensor | None = None) -> Tensor:

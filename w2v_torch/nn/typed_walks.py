@@ -1,0 +1,192 @@
+"""Counts of walks over the types of nodes and edges, from a fitted vocabulary."""
+
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+
+from ..functional.categories import common_rows, informative_variables, row_numbers
+from ..functional.vocabulary import common_arrivals, common_sequences, sequences_of
+from ..graph import Graph
+from ..ops import arrival_counts, sequence_counts
+from .table import FittedSizes
+
+LENGTH = 5  # the most steps in a sequence
+ARRIVAL_STEPS = 16
+ARRIVAL_TYPES = 32  # only the commonest types can be the ends of an arrival
+SEARCH_BUDGET = 512  # edges tried from each node: 16 steps of a peptide, or 2 at degree 20
+MAX_TYPES = 1024
+MAX_PAIRED = 8  # variables that are each paired with the main one
+
+
+class Share(NamedTuple):
+    """A view's steps, and its shares of the columns."""
+
+    length: int
+    sequences: float
+    arrivals: float
+
+
+COARSE, FINE = Share(LENGTH, 1 / 8, 1 / 8), Share(LENGTH, 3 / 8, 3 / 16)
+PAIRED = Share(1, 1 / 8 / MAX_PAIRED, 0)
+LABEL_SHARE = 1 / 32  # for the labels of nodes, and again for those of edges
+
+
+class TypedGraph(NamedTuple):
+    """``[N, V]`` and ``[E, W]``: the variables of the nodes and of the entries."""
+
+    graph: Graph
+    nodes: Tensor
+    edges: Tensor
+
+
+class View(FittedSizes):
+    """The walks over the types that some of the variables make.
+
+    Attributes:
+        node_variables, edge_variables: Which codes make a type.
+        node_types, edge_types: ``[T, *]`` the codes of each type.
+        steps: ``[length]``; only its size matters.
+        keys: ``[S]`` the trie of sequences; see ``ops.sequence_counts``.
+        shown: ``[K]`` the states that have a column. An undirected sequence and its reverse have
+            equal counts, and share one.
+        arrivals: ``[A, 3]`` the first type, the steps less one, and the last type.
+    """
+
+    node_variables: Tensor
+    edge_variables: Tensor
+    node_types: Tensor
+    edge_types: Tensor
+    steps: Tensor
+    keys: Tensor
+    shown: Tensor
+    arrivals: Tensor
+
+    def __init__(self, directed: bool) -> None:
+        vectors = ("node_variables", "edge_variables", "steps", "keys", "shown")
+        tables = {"node_types": (0, 0), "edge_types": (0, 0), "arrivals": (0, 3)}
+        super().__init__(**dict.fromkeys(vectors, (0,)), **tables)
+        self.directed = directed
+
+    @property
+    def out_channels(self) -> int:
+        return len(self.shown) + len(self.arrivals)
+
+    def fit(
+        self, typed: TypedGraph, nodes: list[int], edges: list[int], share: Share, room: int
+    ) -> "View":
+        self.node_variables, self.edge_variables = (torch.tensor(v).long() for v in (nodes, edges))
+        self.node_types = common_rows(typed.nodes[:, nodes], MAX_TYPES)[0]
+        self.edge_types = common_rows(typed.edges[:, edges], MAX_TYPES)[0]
+        self.steps = torch.arange(share.length)
+        graph, (node, edge) = typed.graph, self.types(typed)
+        columns = int(share.sequences * room)
+        states = columns if self.directed else 2 * columns
+        self.keys = common_sequences(
+            graph, node, self._symbols(graph, node, edge), share.length, states
+        )
+        self.shown = torch.tensor(self._distinct_states()[:columns], dtype=torch.long)
+        if columns := int(share.arrivals * room):
+            kinds = torch.arange(min(len(self.node_types), ARRIVAL_TYPES) + 1)
+            first, step, last = torch.meshgrid(
+                kinds, torch.arange(ARRIVAL_STEPS), kinds, indexing="ij"
+            )
+            is_wanted = (step > 0) & (first.maximum(last) < kinds[-1])
+            is_wanted &= (first <= last) | self.directed
+            ends = self._end_types(node)
+            self.arrivals = common_arrivals(graph, ends, is_wanted, SEARCH_BUDGET, columns)
+        return self
+
+    def types(self, typed: TypedGraph) -> tuple[Tensor, Tensor]:
+        """``[N]`` and ``[E]``; -1 for a type that the fit did not keep."""
+        return (
+            row_numbers(typed.nodes.index_select(1, self.node_variables), self.node_types),
+            row_numbers(typed.edges.index_select(1, self.edge_variables), self.edge_types),
+        )
+
+    def sequences(self) -> list[tuple[int, ...]]:
+        """The types along each of the first ``len(shown)`` columns' walks."""
+        every = sequences_of(self.keys, len(self.node_types))
+        return [every[state] for state in self.shown.tolist()]
+
+    def forward(self, typed: TypedGraph) -> list[Tensor]:
+        """``[G, out_channels]`` counts, in blocks."""
+        sequences, arrivals = len(self.shown), len(self.arrivals)
+        numbers = torch.arange(max(sequences, arrivals), device=self.keys.device)
+        columns = torch.full_like(self.keys, sequences).scatter(0, self.shown, numbers[:sequences])
+        graph, (node, edge) = typed.graph, self.types(typed)
+        rows = graph.batch, graph.num_graphs
+        blocks = [self.count_sequences(graph, node, edge, *rows, columns, sequences)]
+        if arrivals:
+            blocks.append(self.count_arrivals(graph, node, *rows, numbers[:arrivals], arrivals))
+        return blocks
+
+    def folded(self, typed: TypedGraph, width: int, shift: int) -> Tensor:
+        """``[N, width]``: each node's counts, the ``k``th in column ``(k + shift) % width``."""
+        numbers = torch.arange(len(self.keys) + len(self.arrivals), device=self.keys.device)
+        sequences, arrivals = ((numbers + shift) % width).tensor_split([len(self.keys)])
+        graph, (node, edge) = typed.graph, self.types(typed)
+        rows = torch.arange(graph.num_nodes, device=graph.device), graph.num_nodes
+        counts = self.count_sequences(graph, node, edge, *rows, sequences, width)
+        if len(arrivals):
+            counts += self.count_arrivals(graph, node, *rows, arrivals, width)
+        return counts
+
+    def count_sequences(
+        self,
+        graph: Graph,
+        node: Tensor,
+        edge: Tensor,
+        rows: Tensor,
+        height: int,
+        columns: Tensor,
+        width: int,
+    ) -> Tensor:
+        """``[height, width]`` by the walks' last nodes, and ``columns [S]``; ``width`` is none."""
+        walk = graph.reverse, node, self._symbols(graph, node, edge), self.keys, len(self.steps)
+        counts = sequence_counts(graph.rowptr, graph.col, *walk, rows, columns, height, width + 1)
+        return counts[:, :-1]
+
+    def count_arrivals(
+        self, graph: Graph, node: Tensor, rows: Tensor, height: int, columns: Tensor, width: int
+    ) -> Tensor:
+        """Likewise, by the walks' first nodes, with ``columns [A]``."""
+        kinds = min(len(self.node_types), ARRIVAL_TYPES) + 1
+        table = columns.new_full([kinds, ARRIVAL_STEPS, kinds], width)
+        first, step, last = self.arrivals.unbind(1)
+        table[first, step, last] = columns
+        if not self.directed:
+            table[last, step, first] = columns
+        search = self._end_types(node), SEARCH_BUDGET
+        counts = arrival_counts(graph.rowptr, graph.col, *search, rows, table, height, width + 1)
+        return counts[:, :-1]
+
+    def _end_types(self, node: Tensor) -> Tensor:
+        other = min(len(self.node_types), ARRIVAL_TYPES)
+        return node.where(node >= 0, other).clamp(max=other)
+
+    def _symbols(self, graph: Graph, node: Tensor, edge: Tensor) -> Tensor:
+        target = node.index_select(0, graph.col)
+        return (edge * len(self.node_types) + target).where(target >= 0, -1)
+
+    def _distinct_states(self) -> list[int]:
+        first: dict[tuple[int, ...], int] = {}
+        for state, types in enumerate(sequences_of(self.keys, len(self.node_types))):
+            first.setdefault(types if self.directed else min(types, types[::-1]), state)
+        return list(first.values())
+
+
+def fit_views(typed: TypedGraph, room: int, directed: bool) -> list[View]:
+    """Coarse types, of the main variable; those paired with each other one; and fine types.
+
+    Coarse types carry over to unfamiliar graphs, and fine ones tell similar graphs apart.
+    """
+    nodes, edges = informative_variables(typed.nodes), informative_variables(typed.edges)
+    coarse = len(common_rows(typed.nodes[:, :1], MAX_TYPES)[0])
+    pairs = [
+        [0, v] for v in nodes[1:] if len(common_rows(typed.nodes[:, [0, v]], MAX_TYPES)[0]) > coarse
+    ]
+    plans = [(nodes[:1], edges[:1], COARSE)] * (len(nodes) > 1 or len(edges) > 1)
+    plans += [(pair, edges[:1], PAIRED) for pair in pairs[:MAX_PAIRED] if len(pairs) > 1]
+    plans += [(nodes, edges, FINE)]
+    return [View(directed).fit(typed, *plan, room) for plan in plans]
