@@ -64,6 +64,7 @@ def shuffled(data, seed=0):
     return Data(
         edge_index=new_id[data.edge_index][:, order],
         edge_weight=None if data.edge_weight is None else data.edge_weight[order],
+        edge_attr=None if data.edge_attr is None else data.edge_attr[order],
         x=None if data.x is None else data.x[new_id.argsort()],
         num_nodes=data.num_nodes,
     )

@@ -53,7 +53,7 @@ def test_reversing_a_graph_swaps_its_columns():
 
 def test_features_are_met_against_the_arrows_too():
     path = as_data(nx.path_graph(3, nx.DiGraph)).update({"x": torch.tensor([1.0, 0, 0])})
-    encoder = WalkProfile(6, **CODER).fit([path])
+    encoder = WalkProfile(6, x_categories=(), **CODER).fit([path])
     column = dict(zip(encoder.feature_names(), encoder(path)[0].tolist(), strict=True))
     assert column["mean_x0_after_1"] == 0
     assert column["mean_x0_after_1_reversed"] == pytest.approx(2 * column["mean_x0"])

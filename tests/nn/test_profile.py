@@ -72,7 +72,7 @@ def test_node_features_of_any_kind(kind, tmp_path):
     encoder = small().fit(graphs)
     out = encoder(graphs)
     assert out.abs().max() < 50
-    assert small().out_channels < out.shape[1] <= small().out_channels + 13 * 32
+    assert out.shape[1] == len(set(encoder.feature_names())) <= small().out_channels + 4096
     assert relative_change(out, encoder([shuffled(graph) for graph in graphs])) < 1e-3
     save_encoder(encoder, tmp_path / "model")
     assert torch.equal(load_encoder(tmp_path / "model")(graphs), out)

@@ -109,8 +109,7 @@ def test_what_costs_linear_time_is_never_sampled():
     names = encoder.feature_names()
     linear = ["x0" in name or "degree" in name or "focus" in name for name in names]
     torch.testing.assert_close(found[linear], exact[linear])
-    count = found[names.index("sum_x0")].sinh() / encoder.channels.matrix[0, 0]
-    assert count == pytest.approx(25, rel=1e-4)
+    assert found[names.index("nodes_with_x0=1")].expm1() == pytest.approx(25, rel=1e-4)
 
 
 def test_a_pyg_aggregation_sees_every_node():

@@ -11,6 +11,7 @@ import torch
 from torch import Tensor
 from torch.nn.functional import pad
 
+from ..graph.columns import ROUNDING
 from ..ops import position_in
 from ._constants import constant
 
@@ -88,7 +89,12 @@ def _exclusive_runs(
     total = table.new_zeros(len(table))
     for k in flags:
         total += table[:, k]
-        if runs and runs[-1][-1] == k - 1 and stems[k - 1] == stems[k] and total.max() < 1.001:
+        if (
+            runs
+            and runs[-1][-1] == k - 1
+            and stems[k - 1] == stems[k]
+            and total.max() < 1 + ROUNDING
+        ):
             runs[-1].append(k)
         else:
             runs.append([k])

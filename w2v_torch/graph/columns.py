@@ -9,6 +9,8 @@ from collections.abc import Iterable
 import torch
 from torch import Tensor
 
+ROUNDING = 1e-3
+
 
 def all_names(names: Iterable[str]) -> str:
     """Every column that any of ``names`` has, whichever order they come in."""
@@ -28,7 +30,7 @@ def line_up(table: Tensor, names: str | None, wanted: str | None, name: str = "x
         return table
     have, want = names.split(","), wanted.split(",")
     is_category = ["=" in column for column in have]
-    if len(have) != table.shape[1] or not _is_binary(table[:, is_category]):
+    if len(have) != table.shape[1] or not _are_labels(table[:, is_category], have, name):
         raise ValueError(
             f"{name} has changed since its columns were named, so they cannot be matched with "
             f"another collection's: update {name}_names, or delete it to match them by position"
@@ -53,5 +55,9 @@ def line_up_rows(
     return torch.cat(pieces)[group.argsort(stable=True).argsort()]
 
 
-def _is_binary(values: Tensor) -> bool:
-    return bool(((values == 0) | (values == 1)).all())
+def _are_labels(values: Tensor, columns: list[str], name: str) -> bool:
+    if name == "x":
+        return bool(((values == 0) | (values == 1)).all())
+    # Edges that were merged hold the shares of their labels.
+    labels = {column.partition("=")[0] for column in columns if "=" in column}
+    return bool((values >= 0).all() and (values.sum(1) < len(labels) + ROUNDING).all())

@@ -7,7 +7,6 @@ import torch
 from torch import Tensor, nn
 
 from .._checks import check_width
-from ..graph import Graph
 from ..graph.columns import all_names, line_up, line_up_rows
 
 
@@ -36,10 +35,6 @@ class Columns(nn.Module):
             if isinstance(names, list):
                 owner = graph.batch if self.attribute == "x" else graph.batch[graph.edge_index[0]]
                 table = line_up_rows(table, owner, names, self.names, self.attribute)
-            elif isinstance(graph, Graph) and self.attribute == "edge_attr" and self.names:
-                # Merged edges hold means of their labels, which line_up would take for a change.
-                unit = torch.eye(table.shape[1]).to(table)
-                table = table @ line_up(unit, names, self.names, self.attribute)
             else:
                 table = line_up(table, names, self.names, self.attribute)
         check_width(self.attribute, None if table is None else table.shape[1], self.width)
