@@ -224,14 +224,17 @@ def _is_symmetric(rowptr: np.ndarray, col: np.ndarray) -> bool:
 
 @kernel
 def _search_rows(rowptr: np.ndarray, col: np.ndarray, pairs: np.ndarray) -> np.ndarray:
-    found = np.empty(pairs.shape[1], np.int64)
+    """Sorted edges, and their reverses, ask for a row's entries in turn: so try the next first."""
+    found, following = np.empty(pairs.shape[1], np.int64), rowptr.copy()
     for k in range(len(found)):
-        first, end = rowptr[pairs[0, k]], rowptr[pairs[0, k] + 1]
+        row = pairs[0, k]
+        first, end, guess = rowptr[row], rowptr[row + 1], following[row]
         length = end - first
-        if first <= k < end and col[k] == pairs[1, k]:  # the edges were in order already
-            first, length = k, 1
+        if guess < end and col[guess] == pairs[1, k]:
+            first, length = guess, 1
         while length > 1:
             half = length // 2
             first, length = first + half * (col[first + half] <= pairs[1, k]), length - half
         found[k] = first if length and col[first] == pairs[1, k] else len(col)
+        following[row] = first + 1
     return found
