@@ -19,6 +19,7 @@ from w2v_torch import functional as F
 from w2v_torch import nn
 from w2v_torch.export import arguments, operators
 from w2v_torch.export.shapes import FUNCTIONS
+from w2v_torch.training import GraphClassifier
 
 FIRST, SECOND = example(7, 9, 11, 12), example(5, 8, 13, 6, 9, 7)
 OTHERS = SECOND, example(4, 3, 5, density=0), example(6), example(1)
@@ -159,14 +160,24 @@ def test_every_call_promises_the_shapes_and_dtypes_that_it_gives(is_double):
         assert promise.dtype == result.dtype
         for size, found in zip(promise.shape, result.shape, strict=True):
             assert isinstance(size, torch.SymInt) or size == found
-    assert all(f'"name": "{name}"' in program.graph_module.code for name in FUNCTIONS)
+    code = program.graph_module.code
+    assert [name for name in FUNCTIONS if f'"name": "{name}"' not in code] == ["find_leaves"]
 
 
-def test_an_encoder_exports_by_itself_with_keywords():
-    encoder, shapes = encoders()["cavity"], {"graph": {1: Dim("e")}, "batch": {0: Dim("n")}}
-    program = export(encoder, (FIRST.edge_index,), {"batch": FIRST.batch}, dynamic_shapes=shapes)
-    given, batch = SECOND.edge_index, SECOND.batch
-    assert_close(program.module()(given, batch=batch), encoder(given, batch=batch))
+@pytest.mark.parametrize("head", [None, "mlp", "forest"])
+def test_encoders_and_classifiers_export_by_themselves(head):
+    model = encoder = copy.deepcopy(encoders()["cavity"])
+    if head is not None:
+        model = GraphClassifier(encoder, head=head, frozen=True, trees=3).eval()
+    if head == "forest":
+        model.head.fit(encoder(GRAPHS).detach(), torch.arange(16)[:, None] % 2, model.task, 0)
+    shapes = {"graph": {1: Dim("edges")}, "batch": {0: Dim("nodes")}}
+    program = export(model, (FIRST.edge_index,), {"batch": FIRST.batch}, dynamic_shapes=shapes)
+    for batch in OTHERS:
+        found = program.module()(batch.edge_index, batch=batch.batch)
+        assert_close(found, model(batch.edge_index, batch=batch.batch))
+    if head is not None:
+        assert_close(compiled(model)(SECOND), model(SECOND))
 
 
 def test_compiled_code_follows_settings_and_fits():

@@ -10,6 +10,7 @@ from torch.testing import assert_close
 from tests.export.setups import encoders, example
 from w2v_torch import functional as F
 from w2v_torch import nn
+from w2v_torch.training import GraphClassifier
 
 BATCH = example(8, 1, 6, density=0.75)  # the first graph is dense enough for the outlier scores
 INDEX, WEIGHT, X = BATCH.edge_index, BATCH.edge_weight.double(), BATCH.x.double()
@@ -67,6 +68,12 @@ def test_encoders_in_their_inputs_and_parameters(name):
         return functional_call(encoder, dict(zip(parameters, values, strict=True)), INDEX, options)
 
     assert_one_derivative(function, WEIGHT, X, *parameters.values())
+
+
+def test_a_gnn_in_its_weights():
+    torch.manual_seed(0)
+    model = GraphClassifier(nn.Cavity(sweeps=3), gnn_layers=1, x_channels=3).double().eval()
+    assert_one_derivative(lambda w: 100 * model(BATCH.clone().update({"edge_weight": w})), WEIGHT)
 
 
 def test_what_has_no_derivative_says_so():

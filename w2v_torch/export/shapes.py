@@ -12,6 +12,7 @@ from .. import functional as F
 from .. import nn
 from .._checks import check_count
 from ..graph.forms import INTEGERS, stored_weight
+from ..prediction.forest import find_leaves
 from .arguments import PackedModule
 
 
@@ -151,6 +152,11 @@ def _codes(call: Call) -> Tensor:
     return x.new_empty(*x.shape[:-1], atoms.shape[0], dtype=dtype)
 
 
+def _leaves(call: Call) -> Tensor:
+    roots = call.arguments["roots"]
+    return roots.new_empty(call.arguments["x"].shape[0], roots.shape[0])
+
+
 def _node_features(call: Any) -> Tensor:
     return call.empty(call.rows, call.module.widths[1])
 
@@ -180,5 +186,6 @@ SHAPES: dict[Callable[..., Any], Callable[[Any], Any]] = {
     nn.LearnedWalk.node_features: _node_features,
     nn.Concat.node_features: _node_features,
     nn.Reweighted.node_features: _node_features,
+    find_leaves: _leaves,
 }
 FUNCTIONS = {function.__qualname__: function for function in SHAPES}

@@ -42,7 +42,6 @@ def edge_loops(graph: GraphLike, walk_length: int, **options: Unpack[GraphOption
 
 
 @full_precision
-@torch.no_grad()
 def loop_features(graph: Graph, walk_length: int) -> tuple[Tensor, Tensor]:
     """Inputs for a GNN: ``[N, 2 T - 3]`` for the nodes, and ``[E, T - 2]`` for the entries.
 

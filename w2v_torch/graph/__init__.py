@@ -3,7 +3,7 @@
 from .._memory import MemoryLimitError
 from .batch import Graph
 from .columns import line_up
-from .convert import GraphOptions, as_graph, as_sequence, iter_batches
+from .convert import GraphOptions, as_graph, as_sequence, iter_batches, with_named_options
 from .forms import GraphLike
 from .precision import full_precision
 
@@ -17,4 +17,5 @@ __all__ = [
     "full_precision",
     "iter_batches",
     "line_up",
+    "with_named_options",
 ]

@@ -1,7 +1,8 @@
 """The one conversion from any accepted input to a validated :class:`Graph`."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from typing import NamedTuple, TypedDict, Unpack
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from inspect import Parameter, Signature, signature
+from typing import Any, NamedTuple, TypedDict, TypeVar, Unpack
 
 import torch
 from torch import Tensor
@@ -11,6 +12,8 @@ from .batch import Graph
 from .build import build
 from .forms import Edges, GraphLike, is_graph, read_edges
 from .precision import full_precision
+
+Method = TypeVar("Method", bound=Callable[..., Any])
 
 FEATURES = ("x", "edge_attr")
 FOR_ONE_INPUT = ("edge_weight", "batch", "num_nodes", "num_graphs", *FEATURES)
@@ -46,6 +49,15 @@ class GraphOptions(TypedDict, total=False):
     dtype: torch.dtype | None
     device: torch.device | str | None
     keep: tuple[str, ...]
+
+
+def with_named_options(forward: Method) -> Method:
+    """Spell out ``**options``: ``torch.export`` varies only keywords that a signature names."""
+    leading = [*signature(forward).parameters.values()][:-1]
+    keys = GraphOptions.__annotations__
+    named = [Parameter(key, Parameter.KEYWORD_ONLY, default=...) for key in keys]
+    forward.__signature__ = Signature(leading + named)  # type: ignore[attr-defined]
+    return forward
 
 
 class Origin(NamedTuple):

@@ -4,7 +4,6 @@ from array import array
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from hashlib import sha256
-from inspect import Parameter, Signature
 from itertools import islice
 from typing import Any, ClassVar, Self, Unpack
 
@@ -22,6 +21,7 @@ from ..graph import (
     as_sequence,
     full_precision,
     iter_batches,
+    with_named_options,
 )
 from ..io.migrations import migrate_encoder
 from .columns import WalkColumns
@@ -85,6 +85,7 @@ class Encoder(Configured):
         """A readable name for each output column."""
         raise NotImplementedError
 
+    @with_named_options
     @full_precision
     def forward(self, graph: GraphLike, **options: Unpack[GraphOptions]) -> Tensor:
         """``[G, out_channels]`` for any input that ``as_graph`` accepts."""
@@ -302,13 +303,6 @@ class Encoder(Configured):
 
     def _fit(self, sample: Measurements, generator: torch.Generator) -> None:
         pass
-
-
-# torch.export can give dynamic shapes only to keywords that the signature names.
-Encoder.forward.__signature__ = Signature(  # type: ignore[attr-defined]
-    [Parameter(name, Parameter.POSITIONAL_OR_KEYWORD) for name in ("self", "graph")]
-    + [Parameter(key, Parameter.KEYWORD_ONLY, default=...) for key in GraphOptions.__annotations__]
-)
 
 
 def is_measured(graph: object) -> bool:

@@ -6,6 +6,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from ..graph import full_precision
 from .task import CLASSIFICATION, MULTILABEL, REGRESSION, Task
 
 
@@ -69,12 +70,7 @@ class Forest(nn.Module):
             setattr(self, name, torch.from_numpy(table).to(getattr(self, name)))
 
     def forward(self, x: Tensor) -> Tensor:
-        node, x = self.roots.expand(len(x), -1), x.float()
-        while True:
-            goes_right = x.gather(1, self.feature[node]) > self.threshold[node]
-            previous, node = node, self.branches[node, goes_right.long()]
-            if torch.equal(previous, node):
-                break
+        node = find_leaves(x.detach(), self.roots, self.branches, self.feature, self.threshold)
         forests = self.out_channels // self.value.shape[1]
         votes = self.value[node].unflatten(1, (forests, -1))
         return votes.mean(2).flatten(1) + 0 * self.placeholder
@@ -98,6 +94,19 @@ class Forest(nn.Module):
         shares = np.zeros((len(value), self.out_channels if kind == CLASSIFICATION else 2))
         shares[:, forest.classes_] = value
         return trees, shares[:, 1:] if kind == MULTILABEL else shares
+
+
+@full_precision
+def find_leaves(
+    x: Tensor, roots: Tensor, branches: Tensor, feature: Tensor, threshold: Tensor
+) -> Tensor:
+    """``[G, trees]``: the node at which each row of ``x`` ends in each tree."""
+    node, x = roots.expand(len(x), -1), x.float()
+    while True:
+        goes_right = x.gather(1, feature[node]) > threshold[node]
+        previous, node = node, branches[node, goes_right.long()]
+        if torch.equal(previous, node):
+            return node
 
 
 def _resize_to_checkpoint(

@@ -9,7 +9,7 @@ import torch
 from torch import Tensor, nn
 
 from ..functional.nonbacktracking import at_edges, loop_features
-from ..graph import Graph, GraphLike, GraphOptions, as_graph, full_precision
+from ..graph import Graph, GraphLike, GraphOptions, as_graph, full_precision, with_named_options
 from ..io.migrations import RECORD_KEY, migrate_module
 from ..io.models import CHECKPOINT_KEY, encoder_state, read_checkpoint
 from ..io.record import DataRecord
@@ -60,9 +60,10 @@ class Model(nn.Module):
         self.record = DataRecord()
         self.register_buffer("prepared", torch.zeros(()))  # a bool cannot be averaged
 
-    def forward(self, graph: GraphLike) -> Tensor:
+    @with_named_options
+    def forward(self, graph: GraphLike, **options: Unpack[GraphOptions]) -> Tensor:
         """``[G, F]`` embeddings."""
-        return self.encoder(graph)
+        return self.encoder(graph, **options)
 
     def predict(self, graph: GraphLike) -> Tensor:
         """One row of answers for each graph."""
@@ -123,6 +124,7 @@ class Predictor(Model):
     def out_channels(self) -> int:
         return len(self.task.names)
 
+    @with_named_options
     def forward(self, graph: GraphLike, **options: Unpack[GraphOptions]) -> Tensor:
         """``[G, out_channels]``: logits for a classifier, predictions for a regressor."""
         if self.gnn is None:
@@ -147,7 +149,7 @@ class Predictor(Model):
 
     def _from_embedding(self, embedding: Tensor, *pooled: Tensor) -> Tensor:
         if isinstance(self.head, Forest):
-            if not self.prepared:
+            if len(self.head.roots) == 0:
                 raise NotFittedError("the forest is not fitted: call Trainer.fit first")
             return self.task.from_answer(self.head(embedding))
         out = self.head(embedding.to(self.prepared.dtype), *pooled)

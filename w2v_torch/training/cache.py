@@ -45,6 +45,9 @@ class WalkCache:
         return encoder.measure(self._look_up(graph, source, compute))
 
     def loop_features(self, graph: Graph, walk_length: int) -> tuple[Tensor, Tensor]:
+        if graph.weight.requires_grad:
+            return loop_features(graph, walk_length)
+
         def compute(new: Graph) -> tuple[list[Any], int]:
             nodes, entries = (table.cpu() for table in loop_features(new, walk_length))
             pieces = nodes.split(new.sizes.tolist()), entries.split(new.edge_ptr.diff().tolist())
