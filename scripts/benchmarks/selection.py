@@ -1,4 +1,7 @@
-"""Model selection on networkx's own graphs: accuracy, test size, coverage and hard cases."""
+"""Model selection on graphs that other generators made: accuracy, test size, coverage and speed.
+
+FIRST_SEED and CASES choose the graphs. Running totals are printed, so a run can be cut short.
+"""
 
 import os
 from collections import Counter
@@ -9,86 +12,96 @@ import numpy as np
 import torch
 from harness import data_path, in_new_process, run_cases
 from scipy.stats import kurtosis, skew
+from selection_cases import BLOCK_KINDS, block_case, blocks, clear_case, hub_case, with_clique
 from sklearn.ensemble import RandomForestClassifier
+from sklearn.metrics import adjusted_rand_score, confusion_matrix
 from tqdm import tqdm
 
 from w2v_torch import select_model
 from w2v_torch.cli import main
 from w2v_torch.graph import as_graph
 from w2v_torch.selection import FAMILIES
-from w2v_torch.selection.families import Network
 from w2v_torch.selection.inference import family_probabilities
+from w2v_torch.selection.network import Network
 from w2v_torch.selection.select import simplest_likely
 from w2v_torch.selection.simulate import Simulator
 
-
-def blocks(n, degree, count, eigenvalue, seed):
-    delta = eigenvalue * count * degree / n
-    p_out = degree / n - delta / count
-    return nx.planted_partition_graph(count, n // count, p_out + delta, p_out, seed), delta
+UNFITTED = [name for name, family in FAMILIES.items() if family.fitted is None]
 
 
-def with_clique(n, degree, size, seed):
-    return nx.compose(nx.fast_gnp_random_graph(n, degree / n, seed), nx.complete_graph(size))
+def in_turn(kinds, first_seed, cases):
+    """Yields a kind, a seed and that kind's tally; prints the tallies after every twenty cases."""
+    first, cases = (
+        int(os.environ.get("FIRST_SEED", first_seed)),
+        int(os.environ.get("CASES", cases)),
+    )
+    tallies = {kind: Counter() for kind in kinds}
+    for number in range(cases):
+        kind = kinds[number % len(kinds)]
+        yield kind, first + number, tallies[kind]
+        tallies[kind].update(cases=1)
+        if (number + 1) % 20 == 0 or number + 1 == cases:
+            for name, tally in {**tallies, "all": sum_of(tallies.values())}.items():
+                counts = ", ".join(f"{key} {count:.4g}" for key, count in tally.items())
+                print(f"{name:24} {counts}", flush=True)
 
 
-def clear_case(family, seed):
-    """A graph well clear of the detection limits, and its continuous parameter, if any."""
-    rng = np.random.default_rng(seed)
-    n = int(rng.choice([300, 480, 720, 1200, 1980], p=[0.4, 0.3, 0.15, 0.1, 0.05]))
-    degree = int(rng.choice([6, 8, 10, 14]))
-    if family == "block_model":
-        graph, delta = blocks(n, degree, int(rng.integers(2, 5)), rng.uniform(0.6, 0.9), seed)
-        return graph, {"delta": delta}
-    if family == "planted_clique":
-        size = int(rng.integers(8, 21))
-        return with_clique(n, degree, size, seed), {"clique_size": size}
-    if family == "watts_strogatz":
-        rewiring = rng.uniform(0.02, 0.6)
-        return nx.watts_strogatz_graph(n, degree, rewiring, seed), {"rewiring": rewiring}
-    if family == "configuration":
-        degrees = rng.lognormal(np.log(degree) - 0.25, 0.7, n).round().clip(1, 60).astype(int)
-        degrees[0] += degrees.sum() % 2
-        return nx.Graph(nx.configuration_model(degrees.tolist(), seed=seed)), {}
-    simple = {
-        "erdos_renyi": lambda: nx.fast_gnp_random_graph(n, degree / n, seed),
-        "regular": lambda: nx.random_regular_graph(degree, n, seed),
-        "barabasi_albert": lambda: nx.barabasi_albert_graph(n, degree // 2, seed),
-        "geometric": lambda: nx.random_geometric_graph(n, (degree / n / np.pi) ** 0.5, seed=seed),
-    }
-    return simple[family](), {}
+def sum_of(tallies):
+    total = Counter()
+    for tally in tallies:
+        total.update(tally)
+    return total
+
+
+def score_families(kinds, first_seed, cases, device, alone=False):
+    for family, seed, tally in in_turn(kinds, first_seed, cases):
+        graph, truth = clear_case(family, seed)
+        found = select_model(graph, seed, families=[family] if alone else FAMILIES, device=device)
+        fit = found.families[family]
+        tally.update(right=int(found.best == family), rejected=int(fit.p_value <= 0.05))
+        tally.update({"given blocks": int("block" in (found.best or ""))})
+        for name, value in truth.items():
+            _, low, high = fit.parameters[name]
+            tally.update({f"{name} covered": int(low <= value <= high)})
+        if found.best != family:
+            print(f"    seed {seed}: {family} taken for {found.best}, p = {fit.p_value:.2f}")
 
 
 def clear(arguments):
-    """Prints running totals, so that it can be stopped after any round."""
-    first, tally = int(os.environ.get("FIRST_SEED", 0)), Counter()
-    names = [*FAMILIES, "block_model", "watts_strogatz"]
-    for seed in range(first, first + int(os.environ.get("CASES", 100))):
-        family = names[seed % len(names)]
-        graph, truth = clear_case(family, seed)
-        found = select_model(graph, seed, device=arguments.device)
-        fit = found.families[family]
-        tally.update(cases=1, right=found.best == family, rejected=fit.p_value <= 0.05)
-        for name, value in truth.items():
-            _, low, high = fit.parameters[name]
-            tally.update({f"{name} intervals": 1, f"{name} covered": int(low <= value <= high)})
-        if found.best != family:
-            print(f"    seed {seed}: {family} taken for {found.best}, p = {fit.p_value:.2f}")
-        if tally["cases"] % len(names) == 0:
-            print({key: int(count) for key, count in tally.items()}, flush=True)
+    kinds = [*UNFITTED, "configuration", "block_model", "watts_strogatz"]
+    score_families(kinds, 10_000, 100, arguments.device)
+
+
+def circle(arguments):
+    score_families(["popularity_similarity"], 11_000, 20, arguments.device)
+
+
+def no_blocks(arguments):
+    score_families(["erdos_renyi", "configuration"], 12_000, 60, arguments.device)
 
 
 def intervals(arguments):
     """Coverage on more graphs than ``clear`` can afford, by simulating only the true family."""
-    covered = Counter()
-    for seed in range(5000, 5150):
-        family = ("block_model", "planted_clique", "watts_strogatz")[seed % 3]
-        graph, truth = clear_case(family, seed)
-        found = select_model(graph, seed, families=[family], device=arguments.device)
-        for name, value in truth.items():
-            _, low, high = found.families[family].parameters[name]
-            covered[name] += bool(low <= value <= high)
-    print(f"90% intervals that cover the truth, of 50 each: {dict(covered)}")
+    kinds = ["block_model", "planted_clique", *["watts_strogatz"] * 4]
+    score_families(kinds, 13_000, 240, arguments.device, alone=True)
+
+
+def any_blocks(arguments):
+    for kind, seed, tally in in_turn(BLOCK_KINDS, 14_000, 90):
+        graph, labels = block_case(kind, seed)
+        found = select_model(graph, seed, device=arguments.device)
+        tally.update({"given blocks": int("block" in (found.best or ""))})
+        tally.update({"blocks nearest": int("block" in found.nearest)})
+        tally.update({"sum of ARI": adjusted_rand_score(labels, found.memberships)})
+        if "block" not in (found.best or ""):
+            print(f"    seed {seed}: {kind} taken for {found.best}")
+
+
+def hubs(arguments):
+    for kind, seed, tally in in_turn(["hub to its nearest", "hub to any"], 15_000, 60):
+        graph = hub_case(seed, is_local="nearest" in kind)
+        found = select_model(graph, seed, families=["geometric"], device=arguments.device)
+        tally.update(rejected=int(found.best is None))
 
 
 def baseline_features(network):
@@ -124,12 +137,12 @@ def hard(arguments):
             pass
         cases.append(Network.of(as_graph(graph)))
 
-    names, drawn = [name for name in FAMILIES if name != "configuration"], []
+    names, drawn = UNFITTED, []
     for family in map(FAMILIES.get, names):
         points = rng.random((100, family.dimensions))
         drawn += [family.draw(cases[-1], rng, **family.prior(cases[-1], *u)) for u in points]
     labels = np.repeat(names, 100)
-    simulator = Simulator(cases[-1], 100, rng, torch.device(arguments.device), tqdm(disable=True))
+    simulator = Simulator(cases[-1], rng, torch.device(arguments.device), tqdm(disable=True))
     chances = family_probabilities(
         np.split(simulator.summaries(drawn), len(names)), simulator.summaries(cases), 0
     )
@@ -150,10 +163,9 @@ def calibration(arguments):
     """How often the most probable family is right, on fresh graphs from the families' priors."""
     observed = Network.of(as_graph(nx.gnm_random_graph(300, 1200, seed=0)))
     rng, device = np.random.default_rng(0), torch.device(arguments.device)
-    simulator = Simulator(observed, 100, rng, device, tqdm(disable=True, total=0))
-    known = [simulator.draws(family).features for family in FAMILIES.values()]
-    simulator.count = 250
-    fresh = np.vstack([simulator.draws(family).features for family in FAMILIES.values()])
+    simulator = Simulator(observed, rng, device, tqdm(disable=True))
+    known = [simulator.draws(family, 100).features for family in FAMILIES.values()]
+    fresh = np.vstack([simulator.draws(family, 250).features for family in FAMILIES.values()])
     chances = family_probabilities(known, fresh, 0)
     claimed, right = chances.max(1), chances.argmax(1) == np.arange(len(fresh)) // 250
     for low, high in pairwise([0, 0.6, 0.8, 0.95, 1]):
@@ -162,6 +174,31 @@ def calibration(arguments):
             f"probability {low} to {high}: {inside.sum():4} graphs, "
             f"claimed {claimed[inside].mean():.3f}, right {right[inside].mean():.3f}"
         )
+
+
+def polblogs(arguments):
+    """The giant component, as an undirected graph; each node's ``value`` is its camp."""
+    text = data_path(arguments, "networks/polblogs.gml").read_text()
+    graph = nx.Graph(nx.parse_gml(text.replace("directed 1", "directed 1 multigraph 1"), "id"))
+    return graph.subgraph(max(nx.connected_components(graph), key=len))
+
+
+def walk_through(arguments):
+    """The manual's three networks, with several seeds. Draws its pictures in this folder."""
+    examples = [
+        ("karate", nx.karate_club_graph(), "club", 10),
+        ("les_miserables", nx.les_miserables_graph(), None, 10),
+        ("polblogs", polblogs(arguments), "value", 4),
+    ]
+    for name, graph, attribute, seeds in examples:
+        runs = [select_model(graph, seed, device=arguments.device) for seed in range(seeds)]
+        runs[0].plot(name).savefig(f"selection_{name}.png", dpi=90)
+        print(runs[0])
+        for run in runs:
+            print(f"best {run.best}, nearest {run.nearest}, close to {run.too_close_to_call}")
+            if attribute:
+                camps = np.unique([camp for _, camp in graph.nodes(attribute)], return_inverse=True)
+                print("    camps by block:", confusion_matrix(camps[1], run.memberships).tolist())
 
 
 def select_on_random_graph():
@@ -176,4 +213,5 @@ def networks(arguments):
 
 
 if __name__ == "__main__":
-    run_cases(__doc__, clear, intervals, hard, calibration, networks)
+    accuracy = clear, circle, any_blocks, no_blocks, intervals, hubs, hard, calibration
+    run_cases(__doc__, *accuracy, walk_through, networks)

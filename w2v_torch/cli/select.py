@@ -1,4 +1,4 @@
-"""Say which random-graph model fits a network, or that none does."""
+"""Say which random-graph model fits a network, or how near each one comes."""
 
 import json
 from argparse import ArgumentParser, Namespace
@@ -8,24 +8,34 @@ from . import options
 
 def add_arguments(parser: ArgumentParser) -> None:
     options.add_input(parser, "a graph file")
-    parser.add_argument("--families", nargs="+", metavar="NAME", help="default: all eight")
+    parser.add_argument("--families", nargs="+", metavar="NAME", help="default: all")
     parser.add_argument("--simulations", type=int, default=100, help="per family (default: 100)")
     parser.add_argument(
         "--alpha", type=float, default=0.01, help="the tests' level (default: 0.01)"
     )
-    parser.add_argument("--plot", metavar="FILE", help="place the network among the simulations")
+    parser.add_argument("--plot", metavar="FILE", help="draw the ranking")
+    parser.add_argument(
+        "--memberships", metavar="FILE", help="write each node's block (.csv, .npy)"
+    )
     parser.add_argument("--json", action="store_true", help="print the report as JSON")
 
 
 def run(arguments: Namespace) -> None:
+    from ..io.tables import check_table_path, open_table
     from ..selection import FAMILIES, select_model
 
+    families = arguments.families or tuple(FAMILIES)
     options.check_plot(arguments)
+    if arguments.memberships:
+        if not any("block" in name for name in families):
+            raise ValueError("--memberships needs a block family among --families")
+        options.check_distinct(arguments, arguments.plot, arguments.memberships)
+        check_table_path(arguments.memberships)
     graphs = options.read_input(arguments)
     selection = select_model(
         graphs,
         arguments.seed,
-        families=arguments.families or tuple(FAMILIES),
+        families=families,
         simulations=arguments.simulations,
         alpha=arguments.alpha,
         verbose=not arguments.quiet,
@@ -33,7 +43,11 @@ def run(arguments: Namespace) -> None:
     )
     if arguments.plot:
         from ..plots import save_figure
-        from ..selection.plot import plot_selection
 
-        save_figure(plot_selection(selection, graphs.names[0]), arguments.plot)
+        save_figure(selection.plot(graphs.names[0]), arguments.plot)
+    if arguments.memberships:
+        blocks = selection.memberships
+        assert blocks is not None
+        with open_table(arguments.memberships, ["block"], "node") as write:
+            write(blocks[:, None], graphs[0].get("node_names") or range(len(blocks)), {}, ())
     print(json.dumps(selection.to_dict()) if arguments.json else selection)

@@ -6,32 +6,45 @@ generators leave the edge count to chance, and most are too slow for that.
 
 import math
 from collections.abc import Callable
+from itertools import combinations_with_replacement
 
 import networkx as nx
 import numpy as np
 from numpy.random import Generator
 from scipy.spatial import KDTree
 
-from ._edges import edges_from_networkx, random_pairs
-from .planted import block_edges
+from ._edges import edges_from_networkx, random_pairs, random_positions
+from .swaps import clashes, rewired
 
-MAX_REDRAWS = 100
+MAX_REDRAWS = 25
 
 
 def uniform(n: int, m: int, rng: Generator) -> np.ndarray:
     return _thinned(lambda p: random_pairs(n, p, rng), n, m, rng)
 
 
-def blocks(n: int, m: int, rng: Generator, num_blocks: int, delta: float) -> np.ndarray:
-    density, sizes = 2 * m / (n * (n - 1)), np.bincount(np.arange(n) * num_blocks // n)
-    inside = (sizes * (sizes - 1)).sum() / (n * (n - 1))
-    ratios = np.array([density + delta * (1 - inside), density - delta * inside]) / density
+def blocks(sizes: np.ndarray, affinity: np.ndarray, m: int, rng: Generator) -> np.ndarray:
+    """Consecutive blocks of ``sizes``, with densities in proportion to ``affinity [K, K]``."""
+    pairs = node_pairs(sizes)
+    ratios = affinity * pairs.sum() / (affinity * pairs).sum()
+    first = sizes.cumsum() - sizes
+
+    def between(r: int, s: int, p: float) -> np.ndarray:
+        if r == s:
+            return first[r] + random_pairs(int(sizes[r]), p, rng)
+        source, target = np.divmod(random_positions(pairs[r, s], p, rng), sizes[s])
+        return np.stack([first[r] + source, first[s] + target])
 
     def draw(p: float) -> np.ndarray:
-        p_in, p_out = (p * ratios).clip(0, 1)
-        return block_edges(sizes, p_in, p_out, rng)
+        ends = combinations_with_replacement(range(len(sizes)), 2)
+        return np.hstack([between(r, s, min(p * ratios[r, s], 1)) for r, s in ends])
 
-    return _thinned(draw, n, m, rng)
+    return _thinned(draw, int(sizes.sum()), m, rng)
+
+
+def node_pairs(sizes: np.ndarray) -> np.ndarray:
+    """``[K, K]`` the ordered pairs of distinct nodes, by their blocks."""
+    return np.outer(sizes, sizes) - np.diag(sizes)
 
 
 def clique(n: int, m: int, rng: Generator, clique_size: int) -> np.ndarray:
@@ -40,11 +53,20 @@ def clique(n: int, m: int, rng: Generator, clique_size: int) -> np.ndarray:
 
 
 def small_world(n: int, m: int, rng: Generator, rewiring: float) -> np.ndarray:
-    """A ring lattice, each of whose edges moves its far end with probability ``rewiring``."""
+    """A ring lattice, whose edges move their far ends in turn, with probability ``rewiring``."""
     lattice, moves = _ring(n, m, rng), rng.random(m) < rewiring
-    edges = np.hstack([lattice[:, ~moves], lattice[:, moves]])
-    edges[1, m - moves.sum() :] = rng.integers(n, size=moves.sum())
-    return _made_simple(edges, n, lambda count: rng.integers(n, size=count))
+    # An edge cannot move to where a later one still lies, so the list runs backwards in time, with
+    # each old place just before the new. Allowing that would bias estimates of ``rewiring``.
+    edges = np.hstack([lattice[:, ~moves], lattice[:, moves][:, ::-1].repeat(2, 1)])
+    new_places = np.arange((~moves).sum() + 1, edges.shape[1], 2)
+    stuck = new_places
+    for _ in range(MAX_REDRAWS):
+        edges[1, stuck] = rng.integers(n, size=len(stuck))
+        if not len(stuck := new_places[clashes(edges, n)[new_places]]):
+            break
+    edges[:, stuck] = edges[:, stuck - 1]
+    edges = np.delete(edges, new_places - 1, 1)
+    return edges[:, ~clashes(edges, n)]
 
 
 def regular(n: int, m: int, rng: Generator) -> np.ndarray:
@@ -73,35 +95,26 @@ def attachment(n: int, m: int, rng: Generator) -> np.ndarray:
     return edges_from_networkx(generator, rng, n, fewer + 1, fewer, links - fewer)
 
 
-def with_degrees(weights: np.ndarray, m: int, rng: Generator) -> np.ndarray:
-    """Degrees near to ``2 m weights / sum(weights)``, wired at random."""
-    n = len(weights)
-    stubs = weights.cumsum().searchsorted(
-        (np.arange(2 * m) + rng.random()) * weights.sum() / (2 * m)
-    )
-    stubs = rng.permutation(stubs.clip(max=n - 1))
-    return _made_simple(stubs.reshape(2, m).copy(), n, lambda count: rng.choice(stubs, count))
+def with_degrees(
+    degrees: np.ndarray, rng: Generator, block: np.ndarray | None = None, contrast: float = 0
+) -> np.ndarray:
+    """Degrees near to ``degrees``, wired at random.
 
-
-def rewired(edges: np.ndarray, n: int, rng: Generator) -> np.ndarray:
-    """The same degrees, wired at random by rounds of simultaneous double-edge swaps."""
-    m, swapped = edges.shape[1], 0
-    half = m // 2
+    Args:
+        block: ``[n]`` labels. A share ``abs(contrast)`` of the edges is kept inside the blocks,
+            or if it is negative, between them.
+    """
+    ends = rng.permutation(np.repeat(np.arange(len(degrees)), degrees))
+    edges = ends.reshape(2, -1).copy()
+    if block is not None:
+        bound = edges[:, : round(abs(contrast) * edges.shape[1])]
+        by_block = bound.ravel()[block[bound.ravel()].argsort(kind="stable")]
+        bound[:] = by_block.reshape(-1, 2).T if contrast > 0 else by_block.reshape(2, -1)
     for _ in range(MAX_REDRAWS):
-        edges = np.where(rng.random(m) < 0.5, edges, edges[::-1])[:, rng.permutation(m)]
-        offer = np.stack([edges[0, : 2 * half], np.roll(edges[1, : 2 * half], half)])
-        keys = _keys(np.hstack([offer, edges]), n)
-        _, inverse, counts = np.unique(keys, return_inverse=True, return_counts=True)
-        is_new = (counts[inverse[: 2 * half]] == 1) & (offer[0] != offer[1])
-        taken = np.flatnonzero(is_new & np.roll(is_new, half))
-        edges[:, taken] = offer[:, taken]
-        if (swapped := swapped + len(taken)) >= 6 * m:
+        if not (is_clash := clashes(edges, len(degrees))).any():
             break
-    return edges
-
-
-def _keys(edges: np.ndarray, n: int) -> np.ndarray:
-    return np.minimum(*edges) * n + np.maximum(*edges)
+        edges[1, is_clash] = rng.choice(ends, is_clash.sum())
+    return edges[:, ~is_clash]
 
 
 def _ring(n: int, m: int, rng: Generator) -> np.ndarray:
@@ -119,15 +132,3 @@ def _thinned(draw: Callable[[float], np.ndarray], n: int, m: int, rng: Generator
     while (edges := draw(min(p, 1))).shape[1] < m and p < 1:
         p *= 1.05
     return edges[:, rng.permutation(edges.shape[1])[:m]]
-
-
-def _made_simple(edges: np.ndarray, n: int, draw: Callable[[int], np.ndarray]) -> np.ndarray:
-    """Redraws the far end of each loop and repeat, and drops any that still will not fit."""
-    for _ in range(MAX_REDRAWS // 4):
-        clashes = np.ones(edges.shape[1], bool)
-        clashes[np.unique(_keys(edges, n), return_index=True)[1]] = False
-        clashes |= edges[0] == edges[1]
-        if not clashes.any():
-            break
-        edges[1, clashes] = draw(int(clashes.sum()))
-    return edges[:, ~clashes]

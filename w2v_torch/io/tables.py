@@ -28,7 +28,7 @@ def check_table_path(path: str | PathLike[str]) -> None:
 
 
 @contextmanager
-def open_table(output: Output, columns: Sequence[str]) -> Iterator[Write]:
+def open_table(output: Output, columns: Sequence[str], row_name: str = "graph") -> Iterator[Write]:
     """A table that grows on disk, and reaches ``output`` only if the block succeeds.
 
     CSV, which is also what a stream gets, names each row's graph. A ``.npy`` file cannot, so it
@@ -36,7 +36,7 @@ def open_table(output: Output, columns: Sequence[str]) -> Iterator[Write]:
     """
     if not isinstance(output, str | PathLike):
         with tempfile.TemporaryFile("w+", encoding="utf-8", newline="") as spool:
-            yield _csv_writer(spool, columns)
+            yield _csv_writer(spool, [row_name, *columns])
             spool.seek(0)
             shutil.copyfileobj(spool, output)
         return
@@ -47,7 +47,7 @@ def open_table(output: Output, columns: Sequence[str]) -> Iterator[Write]:
                 yield _npy_writer(data)
         else:
             with scratch.open("w", encoding="utf-8", newline="") as text:
-                yield _csv_writer(text, columns)
+                yield _csv_writer(text, [row_name, *columns])
 
 
 def _csv_writer(file: IO[str], columns: Sequence[str]) -> Write:
@@ -55,7 +55,7 @@ def _csv_writer(file: IO[str], columns: Sequence[str]) -> Write:
 
     def write(values: np.ndarray, names: Sequence[object], words: Words, _: Sequence[int]) -> None:
         if file.tell() == 0:
-            writer.writerow(map(_as_text, ["graph", *columns, *words]))
+            writer.writerow(map(_as_text, [*columns, *words]))
         for name, row, *more in zip(names, values, *words.values(), strict=True):
             writer.writerow([_as_text(name), *row.astype(str).tolist(), *map(_as_text, more)])
 

@@ -9,6 +9,9 @@ from sklearn.ensemble import ExtraTreesRegressor, RandomForestClassifier
 from sklearn.linear_model import RidgeCV
 
 ROUNDING = 1e-4  # summaries that agree this closely are equal
+TREES = 300
+MAX_SCORE, MAX_RARE_SCORE = 10, 5  # in standard deviations
+SHRINKAGE = 0.3  # of the correlations, which a hundred simulations estimate only roughly
 
 
 class Regression(NamedTuple):
@@ -25,11 +28,11 @@ def family_probabilities(
     if len(simulated) == 1:
         return np.ones((len(observed), 1))
     labels = np.repeat(np.arange(len(simulated)), [len(rows) for rows in simulated])
-    forest = RandomForestClassifier(400, min_samples_leaf=2, oob_score=True, random_state=seed)
+    forest = RandomForestClassifier(TREES, min_samples_leaf=2, oob_score=True, random_state=seed)
     forest.fit(np.vstack(simulated), labels)
 
     def tempered(votes: np.ndarray, power: float) -> np.ndarray:
-        return log_softmax(power * np.log(votes + 1 / 400), axis=1)
+        return log_softmax(power * np.log(votes + 1 / TREES), axis=1)
 
     def loss(power: float) -> float:
         return -tempered(forest.oob_decision_function_, power)[
@@ -70,10 +73,8 @@ def interval(
     return float(min(low, fit.observed)), float(max(high, fit.observed))
 
 
-def goodness_of_fit(
-    features: np.ndarray, observed: np.ndarray, fits: list[Regression]
-) -> tuple[float, np.ndarray]:
-    """A Monte Carlo p-value, and each feature's distance from the simulations in their spread.
+def goodness_of_fit(features: np.ndarray, observed: np.ndarray, fits: list[Regression]) -> float:
+    """A Monte Carlo p-value: the observed graph's rank by Mahalanobis distance.
 
     What the estimated parameters explain is removed first. The observed graph is treated as one
     more simulation throughout, which makes its rank a valid test.
@@ -92,6 +93,13 @@ def goodness_of_fit(
     # Each graph is measured against the others' spread, which it cannot then inflate.
     others = np.square(pool - hat @ pool).sum(0) - np.square(residuals)
     scores = residuals / (np.sqrt(others.clip(0) / (len(pool) - hat.trace() - 1)) + ROUNDING)
-    # The cap keeps one rare event in one simulation, such as a lone triangle, from ruling.
-    misfit, distances = np.square(scores).clip(max=100).mean(1), scores[0]
-    return float(np.mean(misfit >= misfit[0] - 1e-9)), distances
+    # The caps keep one rare event in one simulation, such as an isolated node, from ruling.
+    is_rare = (abs(pool - np.median(pool, 0)) < ROUNDING).mean(0) > 0.5
+    cap = np.where(is_rare, MAX_RARE_SCORE, MAX_SCORE)
+    scores = scores.clip(-cap, cap)
+    # Twenty loop counts move together. Counted one by one, they would drown out a lone hub.
+    standard = scores / np.sqrt(np.square(scores).mean(0)).clip(1)
+    correlation = standard.T @ standard / len(pool)
+    shrunk = (1 - SHRINKAGE) * correlation + SHRINKAGE * np.eye(len(observed))
+    misfit = (scores.T * np.linalg.solve(shrunk, scores.T)).sum(0)
+    return float(np.mean(misfit >= misfit[0] - 1e-9))

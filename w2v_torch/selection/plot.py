@@ -1,21 +1,50 @@
-"""The picture of a :class:`Selection`."""
+"""The ranking as a picture."""
 
 import numpy as np
 from matplotlib.figure import Figure
 
-from ..plots import _project, figure_of, new_axes, plot_embedding
+from ..plots import as_label
 from .result import Selection
+from .summary import ASPECTS
+
+DARKEST_GAP = 2
+EXPLAINED = "#cfe8f3"
 
 
-def plot_selection(selection: Selection, title: object = "") -> Figure:
-    """The network as a star among the simulated graphs."""
-    labels = [name for name, rows in selection.simulated.items() for _ in rows]
-    rows = np.vstack([*selection.simulated.values(), selection.observed])
-    axes = new_axes(8, 5)
-    verdict = f"{title}: {selection.best or 'none of these'}".removeprefix(": ")
-    plot_embedding(rows, [*labels, "observed"], verdict, axes)
-    axes.collections[-1].remove()
-    point = _project(rows)[0][-1]
-    axes.plot(point[0], point[1], "k*", markersize=14, markeredgecolor="white", label="the network")
-    axes.legend(loc="center left", bbox_to_anchor=(1, 0.5), frameon=False)
-    return figure_of(axes)
+def plot_ranking(selection: Selection, title: object = "") -> Figure:
+    """A row for each family, the nearest on top: its gap in each aspect, and its distance."""
+    names = selection.ranking
+    fits = [selection.families[name] for name in names]
+    gaps, explained = np.moveaxis([list(fit.aspects.values()) for fit in fits], 2, 0)
+    figure = Figure((10, 1.3 + 0.33 * len(names)), layout="constrained")
+    grid, bars = figure.subplots(1, 2, sharey=True, width_ratios=(5, 2.2))
+
+    shown = np.ma.masked_where(explained, gaps)
+    grid.imshow(shown, cmap="Oranges", vmin=0, vmax=DARKEST_GAP, aspect="auto")
+    for (row, column), gap in np.ndenumerate(gaps):
+        text = "explained" if explained[row, column] else f"{gap:.2f}"
+        is_dark = gap > 0.6 * DARKEST_GAP and not explained[row, column]
+        grid.text(column, row, text, ha="center", va="center", color="w" if is_dark else "k")
+    grid.set_xticks(range(len(ASPECTS)), list(ASPECTS))
+    grid.set_yticks(range(len(names)), [as_label(name) for name in names])
+    grid.set(facecolor=EXPLAINED, xlabel="gap between the network and the family")
+    grid.tick_params(length=0, labeltop=True, labelbottom=False)
+    grid.spines[:].set_visible(False)
+
+    colours = ["tab:blue" if fit.fits else "darkgrey" for fit in fits]
+    drawn = bars.barh(range(len(fits)), [fit.distance for fit in fits], color=colours)
+    labels = [f"{fit.distance:.2f}" + (", fits" if fit.fits else "") for fit in fits]
+    bars.bar_label(drawn, labels, padding=3)
+    bars.set(xlabel="distance: the mean gap", xticks=[], xmargin=0.3)
+    bars.tick_params(length=0)
+    bars.spines[:].set_visible(False)
+    figure.suptitle(as_label(f"{title}: {_headline(selection)}".removeprefix(": ")))
+    return figure
+
+
+def _headline(selection: Selection) -> str:
+    if selection.best == selection.nearest:
+        return f"{selection.best} fits best"
+    fit = "none fits" if selection.best is None else f"{selection.best} fits"
+    doubt = ", but too close to call" if selection.too_close_to_call else ""
+    return f"{fit}; {selection.nearest} is nearest{doubt}"

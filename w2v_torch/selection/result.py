@@ -1,28 +1,51 @@
-"""The answer of :func:`select_model`."""
+"""The answer of ``select_model``."""
 
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+MARGINAL = 0.05  # a family that fits with no greater a p-value may not with another seed
+
 
 class Estimate(NamedTuple):
-    """A parameter's value and its 90% interval."""
+    """A parameter's value and its 90% interval.
+
+    For a family that does not fit, the ends are the range of its closest simulations. Numbers that
+    describe the blocks found have no interval, and both ends equal the value.
+    """
 
     value: float
     low: float
     high: float
 
 
+class Aspect(NamedTuple):
+    """The ``gap`` between a network and a family in one aspect, in the units of ``distance``.
+
+    It is ``explained`` if the family's own graphs stray as far, or if it is at most 0.1.
+    """
+
+    gap: float
+    explained: bool
+
+
 @dataclass(frozen=True)
 class FamilyFit:
-    """
+    """The evidence on one family.
+
     Attributes:
         probability: Of this family, if one of the candidates made the network.
         p_value: Small if the network is unlike the family's own graphs.
         fits: Whether ``p_value`` exceeds ``alpha``.
-        parameters: Estimates; they mean little unless the family fits.
-        outliers: The features furthest from the family's graphs, in standard deviations.
+        parameters: Those that bring the family closest to the network.
+        outliers: The summaries furthest from the family's graphs, in standard deviations.
+        distance: The mean of the aspects' gaps. The unit is the spread among all families' graphs.
+        aspects: Degrees, clustering, longer loops, communities and dense cores.
+        memberships: For a block family, ``[N]`` each node's block; 0 is the largest.
     """
 
     probability: float
@@ -30,21 +53,36 @@ class FamilyFit:
     fits: bool
     parameters: dict[str, Estimate]
     outliers: dict[str, float]
+    distance: float
+    aspects: dict[str, Aspect]
+    memberships: np.ndarray | None = field(default=None, repr=False, compare=False)
+
+    def to_dict(self) -> dict[str, Any]:
+        """In JSON's types."""
+        return vars(self) | {
+            "parameters": {name: value._asdict() for name, value in self.parameters.items()},
+            "aspects": {name: value._asdict() for name, value in self.aspects.items()},
+            "memberships": None if self.memberships is None else self.memberships.tolist(),
+        }
 
 
 @dataclass(frozen=True)
 class Selection:
-    """
+    """Which family could have made a network, and how near each one comes. Print it for a table.
+
     Attributes:
         best: The family chosen, or None if none fits.
-        nearest: ``best``, or else the family that made the simulation most like the network.
+        nearest: ``best`` if its p-value is above 0.05, or else the family at the least distance.
+        too_close_to_call: The other families that are not clearly further away than ``nearest``.
         families: The evidence on each family, the most probable first.
         treatment: What was done with weights, directions and self-loops.
-        observed, simulated: The summaries of the network and of each family's graphs.
+        observed: ``[F]`` the network's summaries.
+        simulated: ``[K, F]`` those of each family's graphs.
     """
 
     best: str | None
     nearest: str
+    too_close_to_call: list[str]
     families: dict[str, FamilyFit]
     treatment: str
     observed: np.ndarray = field(repr=False, compare=False)
@@ -52,10 +90,12 @@ class Selection:
 
     @property
     def probabilities(self) -> dict[str, float]:
+        """Of each family, if one of them is right and all were equally likely beforehand."""
         return {name: fit.probability for name, fit in self.families.items()}
 
     @property
     def p_values(self) -> dict[str, float]:
+        """Of each family's goodness-of-fit test."""
         return {name: fit.p_value for name, fit in self.families.items()}
 
     @property
@@ -63,40 +103,33 @@ class Selection:
         """The other families that fit too."""
         return [name for name, fit in self.families.items() if fit.fits and name != self.best]
 
+    @property
+    def ranking(self) -> list[str]:
+        """``nearest``, and then the other families by distance."""
+        return sorted(self.families, key=lambda n: (n != self.nearest, self.families[n].distance))
+
+    @property
+    def memberships(self) -> np.ndarray | None:
+        """``[N]`` each node's block in the first block family of the ranking, if there is one."""
+        found = (self.families[name].memberships for name in self.ranking)
+        return next((blocks for blocks in found if blocks is not None), None)
+
+    def plot(self, title: object = "") -> "Figure":
+        """The ranking as a picture: each family's gap in each aspect, and its distance."""
+        from .plot import plot_ranking
+
+        return plot_ranking(self, title)
+
     def to_dict(self) -> dict[str, Any]:
         """Everything but the summaries, in JSON's types."""
-        names = ("best", "nearest", "indistinguishable", "probabilities", "treatment")
-        families = {
-            name: vars(fit) | {"parameters": {k: v._asdict() for k, v in fit.parameters.items()}}
-            for name, fit in self.families.items()
+        verdict = ("best", "nearest", "indistinguishable", "too_close_to_call", "ranking")
+        report = {name: getattr(self, name) for name in (*verdict, "probabilities", "treatment")}
+        return report | {
+            "memberships": None if self.memberships is None else self.memberships.tolist(),
+            "families": {name: fit.to_dict() for name, fit in self.families.items()},
         }
-        return {name: getattr(self, name) for name in names} | {"families": families}
 
     def __str__(self) -> str:
-        width = max(map(len, ["family", *self.families]))
-        lines = [f"{'family':{width}}  probability  p-value  fits  parameters (90% interval)"]
-        for name, fit in self.families.items():
-            estimates = [
-                f"{key} {value:.3g} ({low:.3g} to {high:.3g})"
-                for key, (value, low, high) in fit.parameters.items()
-            ]
-            verdict = f"yes   {', '.join(estimates)}" if fit.fits else "no"
-            lines.append(
-                f"{name:{width}}  {fit.probability:11.3f}  {fit.p_value:7.3f}  {verdict}".rstrip()
-            )
-        if self.best is None:
-            lines += [
-                "",
-                f"Best: none of these. Against the nearest, {self.nearest}, it stands out in",
-            ]
-            for feature, distance in self.families[self.nearest].outliers.items():
-                side = "above" if distance > 0 else "below"
-                gap = f"{abs(distance):.0f} standard deviations {side}"
-                gap = gap if abs(distance) < 1000 else f"{side} the simulations, which hardly vary"
-                lines.append(f"  {feature}: {gap}")
-            lines.append("The probabilities assume that some family is right, so disregard them.")
-        else:
-            lines += ["", f"Best: {self.best}"]
-            if self.indistinguishable:
-                lines.append(f"The tests cannot tell it from: {', '.join(self.indistinguishable)}")
-        return "\n".join([*lines, self.treatment])
+        from .report import as_text
+
+        return as_text(self)

@@ -1,21 +1,25 @@
 """Model selection by simulation."""
 
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any, Unpack
+from typing import Unpack
 
 import numpy as np
 from tqdm.auto import tqdm
 
 from .._checks import check_choice, check_count, check_number
 from ..graph import Graph, GraphLike, GraphOptions, as_graph
-from .families import FAMILIES, Family, Network, own_family
-from .inference import ROUNDING, family_probabilities, goodness_of_fit, interval, regress
-from .result import Estimate, FamilyFit, Selection
-from .simulate import Draws, Simulator
-from .summary import NAMES
+from .distance import Distance, rivals
+from .families import FAMILIES, Family, own_family
+from .inference import ROUNDING, family_probabilities
+from .network import Network
+from .partition import find_blocks
+from .result import MARGINAL, Estimate, FamilyFit, Selection
+from .simulate import Simulator
+from .trial import PILOT, Examiner, Trial
 
 MIN_NODES, MAX_NODES, MAX_EDGES = 30, 200_000, 1_000_000
 MAX_DENSITY = 0.8
+LIKELY = 0.2  # so probable a family is tested again, near its estimates, even if it was rejected
 
 Candidate = str | Callable[[int, int, int], GraphLike]
 
@@ -30,7 +34,7 @@ def select_model(
     verbose: bool = False,
     **options: Unpack[GraphOptions],
 ) -> Selection:
-    """Which family could have made ``graph``, with which parameters, or that none could.
+    """Which family could have made ``graph``, with which parameters, or how near each comes.
 
     Each family is simulated at the observed size and density. A forest on walk summaries gives
     probabilities, and a Monte Carlo test says whether each family fits at all. The answer is the
@@ -39,35 +43,41 @@ def select_model(
     Args:
         families: Names from ``FAMILIES``, or functions ``generator(num_nodes, num_edges, seed)``
             that return a graph; a mapping gives them names.
-        simulations: Graphs for each family, and as many again near its estimated parameters.
+        simulations: Graphs for each family that may fit, and again near its estimated parameters.
         alpha: A family whose p-value is at most this does not fit.
     """
     check_number("alpha", alpha, 1e-6, 0.5)
-    check_count(f"simulations, to test at alpha={alpha},", simulations, max(20, round(1 / alpha)))
+    check_count(
+        f"simulations, to test at alpha={alpha},", simulations, max(PILOT, round(1 / alpha))
+    )
     candidates = _resolve(families)
     stored = as_graph(graph, **(options | {"directed": True}))
     observed = _checked(as_graph(stored, weight=None, directed=False))
-    total = simulations * len(candidates) + 1
-    with tqdm(desc="Simulating", total=total, unit="graph", delay=1, disable=not verbose) as bar:
-        simulator = Simulator(
-            observed, simulations, np.random.default_rng(seed), stored.device, bar
-        )
-        summary = simulator.summaries([observed])
-        draws = {name: simulator.draws(family) for name, family in candidates.items()}
-        simulated = {name: found.features for name, found in draws.items()}
-        chances = family_probabilities(list(simulated.values()), summary, seed)[0].tolist()
-        fits = {}
-        for (name, family), chance in zip(candidates.items(), chances, strict=True):
-            p_value, away, estimates = _examine(
-                simulator, family, draws[name], summary[0], chance, alpha, seed
-            )
-            outliers = {NAMES[k]: float(away[k]) for k in np.argsort(-abs(away))[:3]}
-            fits[name] = FamilyFit(chance, p_value, p_value > alpha, estimates, outliers)
+    with tqdm(desc="Simulating", unit=" graphs", delay=1, disable=not verbose) as bar:
+        simulator = Simulator(observed, np.random.default_rng(seed), stored.device, bar)
+        summary = simulator.summaries([observed])[0]
+        pilots = {name: simulator.draws(family, PILOT) for name, family in candidates.items()}
+        unit = np.vstack([summary, *(draws.features for draws in pilots.values())]).std(0)
+        examiner = Examiner(simulator, summary, unit + ROUNDING, simulations, alpha, seed)
+        trials, simulated = {}, {}
+        for name, family in candidates.items():
+            trials[name] = examiner.test(family, pilots[name])
+            simulated[name] = examiner.from_prior(family, pilots[name], trials[name])
+        votes = family_probabilities(list(simulated.values()), summary[None], seed)[0]
+        chances = dict(zip(candidates, votes.tolist(), strict=True))
+        for name, trial in trials.items():
+            may_fit = trial.p_value > alpha or (chances[name] > LIKELY and not trial.is_far)
+            if trial.member.dimensions and may_fit:
+                trials[name] = examiner.refine(trial)
+        best = simplest_likely({n: chances[n] for n in trials if trials[n].p_value > alpha})
+        nearest, distances = _rank(examiner, trials, best)
 
-    best = simplest_likely({name: fit.probability for name, fit in fits.items() if fit.fits})
-    ranked = dict(sorted(fits.items(), key=lambda item: -item[1].probability))
-    nearest = best or _nearest(simulated, summary)
-    return Selection(best, nearest, ranked, _treatment(stored, observed), summary[0], simulated)
+    fits = {
+        name: _report(trials[name], chances[name], distances[name], observed, alpha)
+        for name in sorted(chances, key=lambda name: -chances[name])
+    }
+    close, treatment = rivals(nearest, distances), _treatment(stored, observed)
+    return Selection(best, nearest, close, fits, treatment, summary, simulated)
 
 
 def simplest_likely(probabilities: Mapping[str, float]) -> str | None:
@@ -76,10 +86,39 @@ def simplest_likely(probabilities: Mapping[str, float]) -> str | None:
     return next((name for name, value in probabilities.items() if value >= top / 2), None)
 
 
-def _nearest(simulated: Mapping[str, np.ndarray], observed: np.ndarray) -> str:
-    """The family of the closest simulation. Each family's own units would favour vague ones."""
-    scale = np.vstack([*simulated.values(), observed]).std(0) + ROUNDING
-    return min(simulated, key=lambda name: (abs(simulated[name] - observed) / scale).sum(1).min())
+def _rank(
+    examiner: Examiner, trials: Mapping[str, Trial], best: str | None
+) -> tuple[str, dict[str, Distance]]:
+    """The nearest family, and every family's distance."""
+    distances = {name: examiner.distance(trial) for name, trial in trials.items()}
+    if best is not None and trials[best].p_value > MARGINAL:
+        return best, distances
+    leader = min(distances, key=lambda name: distances[name].value)
+    leaders = [leader, *rivals(leader, distances)]
+    for name in leaders:
+        if len(leaders) > 1 and distances[name].is_rough:
+            distances[name] = examiner.distance(trials[name], examiner.simulations)
+    return min(distances, key=lambda name: distances[name].value), distances
+
+
+def _report(
+    trial: Trial, probability: float, distance: Distance, observed: Network, alpha: float
+) -> FamilyFit:
+    memberships = trial.member.memberships
+    if "num_blocks" in trial.estimates:  # equal blocks are tested without a partition
+        count = int(trial.estimates["num_blocks"].value)
+        memberships = find_blocks(observed, count, degree_corrected=False).labels
+    described = {name: Estimate(x, x, x) for name, x in trial.member.description.items()}
+    return FamilyFit(
+        probability=probability,
+        p_value=trial.p_value,
+        fits=trial.p_value > alpha,
+        parameters=trial.estimates | described,
+        outliers=distance.outliers,
+        distance=distance.value,
+        aspects=distance.aspects,
+        memberships=memberships,
+    )
 
 
 def _resolve(families: Sequence[Candidate] | Mapping[str, Candidate]) -> dict[str, Family]:
@@ -96,7 +135,7 @@ def _resolve(families: Sequence[Candidate] | Mapping[str, Candidate]) -> dict[st
     ranked = []
     for name, family in families.items():
         if callable(family):
-            ranked.append((len(FAMILIES) - 1.5, name, own_family(family)))
+            ranked.append((list(FAMILIES).index("configuration") - 0.5, name, own_family(family)))
         else:
             check_choice("families", family, FAMILIES)
             ranked.append((list(FAMILIES).index(family), name, FAMILIES[family]))
@@ -130,39 +169,3 @@ def _treatment(stored: Graph, observed: Network) -> str:
         f"{loops:,} self-loops dropped" if loops else "no self-loops",
     ]
     return f"Judged as {observed.n:,} nodes and {observed.m:,} edges: {'; '.join(notes)}."
-
-
-def _examine(
-    simulator: Simulator,
-    family: Family,
-    draws: Draws,
-    observed: np.ndarray,
-    probability: float,
-    alpha: float,
-    seed: int,
-) -> tuple[float, np.ndarray, dict[str, Estimate]]:
-    """The p-value, the features' distances and the estimates, refined if the family may fit."""
-    if family.draw_null is not None:
-        draws = draws._replace(features=simulator.features(family.draw_null, draws.parameters))
-    result = _test_and_estimate(draws, observed, seed)
-    if family.dimensions and (result[0] > alpha or probability > 0.2):
-        # A part of the prior that surely holds the truth gives the same posterior, more sharply.
-        box = [
-            interval(regress(draws.features, u, observed, seed), u, 0.98, 0.3)
-            for u in draws.points.T
-        ]
-        low, high = (np.transpose(box) + np.array([[-0.03], [0.03]])).clip(0, 1)
-        result = _test_and_estimate(simulator.draws(family, low, high), observed, seed)
-    return result
-
-
-def _test_and_estimate(
-    draws: Draws, observed: np.ndarray, seed: int
-) -> tuple[float, np.ndarray, dict[str, Estimate]]:
-    fits, estimates = [], {}
-    for name, example in draws.parameters[0].items():
-        values = np.array([parameters[name] for parameters in draws.parameters], float)
-        fits.append(fit := regress(draws.features, values, observed, seed))
-        numbers: list[Any] = [fit.observed, *interval(fit, values, 0.9)]
-        estimates[name] = Estimate(*(map(round, numbers) if isinstance(example, int) else numbers))
-    return *goodness_of_fit(draws.features, observed, fits), estimates

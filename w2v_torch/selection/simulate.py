@@ -1,58 +1,62 @@
 """Draws graphs from a family and summarises them."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from itertools import groupby
+from typing import NamedTuple
 
 import numpy as np
 import torch
 from scipy.stats import qmc
-from torch_geometric.data import Data
 from tqdm.auto import tqdm
 
 from ..graph import iter_batches
-from .families import Family, Network
+from .families import Family
+from .network import Network
 from .summary import summarise
 
 
 class Draws(NamedTuple):
-    """Points ``[K, dimensions]`` of the prior's cube, parameters, and summaries ``[K, F]``."""
+    """Points ``[K, dimensions]`` of a prior's cube, and the summaries ``[K, F]`` drawn there."""
 
     points: np.ndarray
-    parameters: list[dict[str, Any]]
     features: np.ndarray
+
+    def inside(self, low: np.ndarray, high: np.ndarray) -> "Draws":
+        is_inside = ((low <= self.points) & (self.points <= high)).all(1)
+        return Draws(self.points[is_inside], self.features[is_inside])
 
 
 @dataclass
 class Simulator:
-    """Makes ``count`` graphs at a time that match ``observed``."""
+    """Makes graphs that match ``observed``."""
 
     observed: Network
-    count: int
     rng: np.random.Generator
     device: torch.device
     progress: tqdm
 
     def draws(
-        self, family: Family, low: np.ndarray | float = 0, high: np.ndarray | float = 1
+        self,
+        family: Family,
+        count: int,
+        low: np.ndarray | float = 0,
+        high: np.ndarray | float = 1,
+        earlier: Draws | None = None,
     ) -> Draws:
-        """From the prior, or from its part between the corners ``low`` and ``high``."""
-        even = qmc.LatinHypercube(family.dimensions, seed=self.rng).random(self.count)
-        points = low + even * (high - low)
-        parameters = [family.prior(self.observed, *point) for point in points]
-        return Draws(points, parameters, self.features(family.draw, parameters))
-
-    def features(
-        self, draw: Callable[..., Network], parameters: list[dict[str, Any]]
-    ) -> np.ndarray:
-        self.progress.total = max(self.progress.total, self.progress.n + len(parameters))
-        return self.summaries(draw(self.observed, self.rng, **values) for values in parameters)
+        """``count`` in all, ``earlier`` included, from the prior between two of its corners."""
+        if earlier is not None and (count := count - len(earlier.points)) <= 0:
+            return earlier
+        even = qmc.LatinHypercube(family.dimensions, seed=self.rng).random(count)
+        points, like = low + even * (high - low), self.observed
+        graphs = (family.draw(like, self.rng, **family.prior(like, *point)) for point in points)
+        new = Draws(points, self.summaries(graphs))
+        return new if earlier is None else Draws(*map(np.vstack, zip(earlier, new, strict=True)))
 
     def summaries(self, networks: Iterable[Network]) -> np.ndarray:
-        def graphs() -> Iterator[Data]:
-            for network in networks:
-                self.progress.update()
-                yield Data(edge_index=torch.from_numpy(network.edges), num_nodes=network.n)
-
-        batches = iter_batches(graphs(), device=self.device)
-        return np.vstack([summarise(b, int(self.rng.integers(2**31))).cpu() for b in batches])
+        rows = []
+        for _, alike in groupby(networks, lambda network: network.n):
+            for batch in iter_batches(map(Network.data, alike), device=self.device):
+                rows.append(summarise(batch, int(self.rng.integers(2**31))).cpu())
+                self.progress.update(batch.num_graphs)
+        return np.vstack(rows)
