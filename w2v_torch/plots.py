@@ -67,7 +67,7 @@ def plot_targets(embedding: np.ndarray, task: Task, y: np.ndarray, title: str = 
         labels = ["no label" if np.isnan(k) else names[int(k)] for k in first]
         return plot_embedding(embedding, labels, title)
     axes, points = _principal_axes(embedding, title, new_axes())
-    dots = axes.scatter(*points.T, c=first, s=12, alpha=0.7, linewidths=0)
+    dots = axes.scatter(points[:, 0], points[:, 1], c=first, s=12, alpha=0.7, linewidths=0)
     figure_of(axes).colorbar(dots, label=as_label(name))
     return figure_of(axes)
 

@@ -1,6 +1,8 @@
 """The ``w2v`` command. Each command imports torch only once its arguments have parsed."""
 
 import argparse
+import atexit
+import gc
 import signal
 import sys
 import warnings
@@ -10,6 +12,7 @@ from .. import __version__
 from . import coverage, embed, evaluate, predict, select
 
 COMMANDS = {"embed": embed, "evaluate": evaluate, "select": select, "coverage": coverage}
+OBJECTS_PER_COLLECTION = 100_000
 TRAINING_COMMANDS = {
     "fit": "Train a model with Lightning.",
     "validate": "Score a checkpoint on the validation part.",
@@ -19,6 +22,11 @@ TRAINING_COMMANDS = {
 
 
 def main(argv: Sequence[str] | None = None) -> None:
+    if argv is None:  # the process is ours
+        # Importing torch makes a million objects that all live on. By default Python would search
+        # them for garbage again and again, and once more at exit.
+        gc.set_threshold(OBJECTS_PER_COLLECTION)
+        atexit.register(gc.freeze)
     parser = argparse.ArgumentParser("w2v", description="Random walks as features for graphs.")
     parser.add_argument("--version", action="version", version=__version__)
     commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")

@@ -148,7 +148,7 @@ def stream_input(arguments: Namespace, model: "Model", output: "Output") -> None
     def parts() -> Iterator["GraphList"]:
         said: set[str] = set()
         reading = _reading(arguments, model.encoder.directed, model.record)
-        with tqdm(unit=" graphs", delay=1, disable=arguments.quiet) as bar:
+        with tqdm(unit=" graphs", delay=3, disable=arguments.quiet) as bar:
             for part in stream_collection(arguments.input, *reading):
                 # A summary's counts are about its own part, and its other notes about the files.
                 notes = [note for note in part.summary.split("; ") if not note[0].isdigit()]

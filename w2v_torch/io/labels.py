@@ -4,7 +4,7 @@ import math
 import re
 import unicodedata
 import warnings
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -35,23 +35,31 @@ def attach_labels(graphs: GraphList, path: Path, encoding: str) -> None:
         columns = map(table.column, range(max(map(len, table.rows))))
         cells = pd.DataFrame(dict(enumerate(columns)), table.lines)
         labels, heading = _look_up(cells, graphs.names)
+        set_labels(graphs, {heading: labels}, path)
     except ValueError as error:
         raise ValueError(f"{path}: {error}") from None
-    set_labels(graphs, {heading: labels}, path)
     graphs.annotate()
 
 
 def label_column(cells: Sequence[str], lines: Sequence[int]) -> pd.Series:
-    """The cells by line, blank where they say that the label is missing."""
+    """A measured column by line, blank where the label is missing. A slip is an error."""
     column = pd.Series(cells, lines, dtype=object)
-    lower = column.str.lower()
+    lower, is_numeric = column.str.lower(), column.str.normalize("NFKC").map(_is_number_typed)
     is_missing = lower.isin(["", *MISSING])
-    if not all(map(is_number, column[~is_missing].unique())):
-        is_missing &= ~lower.isin(MAY_BE_CLASSES)
-    return column.mask(is_missing, "")
+    words = column[~is_missing & ~is_numeric]
+    if 0 < len(words) < is_numeric.sum():
+        raise ValueError(f"line {words.index[0]}: {words.iloc[0]!r} is not a number, as most are")
+    for twin, name in _near_twins(words.unique()):
+        line = words.index[words == name][0]
+        raise ValueError(f"line {line}: {name!r} is spelt {twin!r} above; use one spelling")
+    return column.mask(is_missing & ~(lower.isin(MAY_BE_CLASSES) & (len(words) > 0)), "")
 
 
-def is_yes_or_no(cells: Sequence[str]) -> bool:
+def _is_number_typed(cell: str) -> bool:
+    return is_number(cell.replace("\N{MINUS SIGN}", "-"))
+
+
+def is_yes_or_no(cells: Iterable[str]) -> bool:
     """Whether a column holds only 0 and 1, or words for them, and gaps."""
     words = {cell.lower() for cell in cells} - {"", *MISSING, *TRUTH}
     return all(re.fullmatch(r"[01]([.,]0*)?", word) for word in words)
@@ -64,10 +72,7 @@ def set_labels(
 
     One column of words, or of at ``most`` so many whole numbers, holds classes.
     """
-    try:
-        tables = [_values(name, cells, len(columns) > 1) for name, cells in columns.items()]
-    except ValueError as error:
-        raise ValueError(f"{source}: {error}") from None
+    tables = [_values(name, cells, len(columns) > 1) for name, cells in columns.items()]
     labels, numbers = next(iter(columns.values())), tables[0]
     known = np.empty(0) if numbers is None else np.unique(numbers[~np.isnan(numbers)])
     if len(tables) > 1 or len(known) > most or (known % 1).any():
@@ -80,7 +85,8 @@ def set_labels(
             pairs = zip(names, numbers, strict=True)
             names = [n if not n or are_counts([n]) else str(int(value)) for n, value in pairs]
         graphs.classes = classes = sort_classes(filter(None, names))
-        _warn_of_near_twins(classes, source)
+        for twin, name in _near_twins(classes):
+            warnings.warn(f"{source}: {twin!r} and {name!r} count as two classes", stacklevel=1)
         y = torch.tensor(pd.Index(classes, dtype=object).get_indexer(names), dtype=torch.long)
         y = y if all(names) else y.where(y >= 0, torch.nan)
         graphs.summary += f"; {len(classes)} classes"
@@ -91,7 +97,7 @@ def set_labels(
 
 def _values(name: str, cells: pd.Series, must_be_numbers: bool) -> np.ndarray | None:
     """A column's numbers, with NaN in its gaps; None if it holds words."""
-    known = cells[cells != ""].drop_duplicates()
+    known = cells[cells != ""]
     spelt = known.map(lambda cell: TRUTH.get(cell.lower(), cell)) if must_be_numbers else known
     numbers = _numbers(spelt.astype(object))
     if numbers is None and must_be_numbers:
@@ -164,11 +170,7 @@ def _numbers(labels: pd.Series) -> list[float] | None:
     if not numeric.all():
         words = labels[~numeric]
         are_missing = numeric.any() and words.str.lower().isin(MISSING).all()
-        if (
-            are_missing
-            or len(marked) > len(words)
-            or numeric.sum() > MAX_TABLE_CLASSES * len(words)
-        ):
+        if are_missing or len(marked) > len(words):
             problem = "a missing label" if are_missing else "not a number, as the others are"
             raise ValueError(f"line {words.index[0]}: {words.iloc[0]!r} is {problem}")
         return None
@@ -184,9 +186,9 @@ def _numbers(labels: pd.Series) -> list[float] | None:
     return numbers if all(map(math.isfinite, numbers)) else None
 
 
-def _warn_of_near_twins(classes: list[str], path: object) -> None:
+def _near_twins(classes: Iterable[str]) -> Iterator[tuple[str, str]]:
     first: dict[str, str] = {}
     for name in classes:
         plain = "".join(unicodedata.normalize("NFKC", name).casefold().rstrip(".").split())
         if (twin := first.setdefault(plain, name)) != name:
-            warnings.warn(f"{path}: {twin!r} and {name!r} count as two classes", stacklevel=1)
+            yield twin, name

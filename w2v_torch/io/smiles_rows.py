@@ -130,7 +130,11 @@ def _under_header(path: Path, head: list[str], options: ReadOptions) -> SmilesTa
                 matches = found
                 table = SmilesTable(path, options, delimiter, cells, found[0], number + 1)
     else:
-        if table is None or (options.smiles_column is None and len(table.headings) > 1):
+        if table is None:
+            return None
+        below = (_split(line, options, table.delimiter)[1] for line in head[table.start :])
+        has_others = any(any(cells[table.smiles : table.smiles + 1]) for cells in below)
+        if has_others and options.smiles_column is None and len(table.headings) > 1:
             return None  # "smiles" may be a node's name, or a word in a comment
     if len(matches) > 1:
         both = " and ".join(table.headings[k] for k in matches)

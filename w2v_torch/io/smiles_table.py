@@ -2,9 +2,10 @@
 
 import re
 import warnings
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from itertools import islice
+from operator import methodcaller
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -12,6 +13,7 @@ from .._memory import check_memory
 from .collection import GraphList
 from .header import named
 from .molecules import molecule_graphs, parse_smiles
+from .numerals import is_number
 from .parsed import ReadOptions
 from .smiles_rows import HEADING, SmilesTable, find_table
 
@@ -119,7 +121,7 @@ def _read_rows(rows: list[Row], options: ReadOptions) -> tuple[GraphList, list[R
     return graphs, kept
 
 
-def _cells(rows: list[Row], find: Any) -> Iterator[str]:
+def _cells(rows: list[Row], find: Callable[[SmilesTable], int | None]) -> Iterator[str]:
     """Each row's cell in the column that ``find`` picks of its table; blank if it picks none."""
     table, position = None, None
     for row in rows:
@@ -152,7 +154,7 @@ def _attach_split(graphs: GraphList, rows: list[Row], table: SmilesTable) -> set
         wanted = table.headings[found[0]] if found else "none"
     if _is_none([wanted]):
         return set()
-    cells = list(_cells(rows, lambda own: own.column(wanted, "--split-column")))
+    cells = list(_cells(rows, methodcaller("column", wanted, "--split-column")))
     parts = {cell: _part(cell) for cell in set(cells)}
     for graph, row, cell in zip(graphs, rows, cells, strict=True):
         if parts[cell] is None:
@@ -172,32 +174,42 @@ def _part(cell: str) -> str | None:
 def _attach_targets(
     graphs: GraphList, rows: list[Row], table: SmilesTable, used: set[int | None]
 ) -> set[int]:
-    from .labels import HEADINGS, MAX_TABLE_CLASSES, is_yes_or_no, label_column, set_labels
+    from .labels import MAX_TABLE_CLASSES, label_column, set_labels  # pandas is a slow import
 
-    def cells(name: str) -> list[str]:
-        return list(_cells(rows, lambda own: own.column(name, "--targets")))
-
-    if (wanted := table.options.targets) is not None:
-        chosen = [] if _is_none(wanted) else [table.column(name, "--targets") for name in wanted]
+    if (wanted := table.options.targets) is None:
+        chosen = _likely_targets(table, [row for row in rows if row.table is table], used)
     else:
-        headings = tuple(table.headings)
-        others = {
-            *used,
-            *_name_columns(table),
-            *named(f"{COUNTER_HEADING}|{HEADING}|split", headings),
-        }
-        chosen = [k for k in range(len(headings)) if k not in others]
-        if len(chosen) > 1 and not all(is_yes_or_no(cells(headings[k])) for k in chosen):
-            chosen = [k for k in chosen if headings[k].lower() in HEADINGS]
-            chosen = chosen if len(chosen) == 1 else []
+        chosen = [] if _is_none(wanted) else [table.column(name, "--targets") for name in wanted]
     if names := [table.headings[k] or str(k + 1) for k in dict.fromkeys(chosen)]:
+        cells = {
+            name: list(_cells(rows, methodcaller("column", name, "--targets"))) for name in names
+        }
         lines = [row.line for row in rows]
-        columns = {name: label_column(cells(name), lines) for name in names}
-        source = " or ".join(dict.fromkeys(str(row.table.path) for row in rows))
-        set_labels(graphs, columns, source, MAX_TABLE_CLASSES)
+        source = " or ".join(map(str, dict.fromkeys(row.table.path for row in rows)))
+        try:
+            columns = {name: label_column(own, lines) for name, own in cells.items()}
+            set_labels(graphs, columns, source, MAX_TABLE_CLASSES)
+        except ValueError as error:
+            raise ValueError(f"{source}: {error}") from None
         graphs.summary += f" from column{'s' * (len(names) > 1)} {_some(names)}"
         graphs.options = replace(graphs.options, targets=names)
     return set(chosen)
+
+
+def _likely_targets(table: SmilesTable, rows: list[Row], used: set[int | None]) -> list[int]:
+    """Empty if there is doubt: among several columns of numbers, some may be descriptors."""
+    from .labels import HEADINGS, is_yes_or_no
+
+    others = named(f"{COUNTER_HEADING}|{HEADING}|split", tuple(table.headings))
+    free = sorted(set(range(len(table.headings))) - {*used, *others, *_name_columns(table)})
+    values = {k: own for k in free if (own := {row.cells[k] for row in rows} - {""})}
+    binary = [k for k, own in values.items() if is_yes_or_no(own)]
+    if len(values) in (1, len(binary)):
+        return list(values)
+    if len(headed := [k for k in values if table.headings[k].lower() in HEADINGS]) == 1:
+        return headed
+    has_numbers = any(is_number(cell) for k in values.keys() - binary for cell in values[k])
+    return [] if has_numbers else binary
 
 
 def _is_none(names: Iterable[str | int]) -> bool:

@@ -1,6 +1,7 @@
 """Collections in the TUDataset format (Morris et al. 2020), as a folder or a zip."""
 
 import io
+import math
 import os
 import re
 import tempfile
@@ -18,6 +19,7 @@ from .parsed import ReadOptions
 from .text import read_text
 
 MARKER = "_graph_indicator.txt"
+PLAIN_NUMBER = re.compile(r"[-+]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][-+]?[0-9]+)?")
 UNEVEN = "lines of uneven length, such as temporal labels, cannot become columns"
 
 
@@ -144,31 +146,32 @@ def _feature_matrix(attributes: np.ndarray, labels: np.ndarray) -> tuple[torch.T
 
 
 def _numbers(text: str, integers: bool) -> np.ndarray:
-    import pandas as pd  # a slow import
-
     if not text.strip(" \t\n,;"):
         raise ValueError("it is empty")
     if not integers and ";" in text and re.search(r"\d,\d", text):
         raise ValueError("it has both commas and semicolons; write decimals with a point")
-    stream = io.StringIO(text.replace(",", " ").replace(";", " "))
-    width = len(next(line for line in stream if line.strip()).split())
-    stream.seek(0)
-    blanks = {"skip_blank_lines": False, "keep_default_na": False, "na_values": [""]}
+    blanked = text.replace(",", " ").replace(";", " ")
     try:
-        frame = pd.read_csv(stream, sep=r"\s+", names=range(width), low_memory=False, **blanks)
-    except pd.errors.ParserError as error:
-        raise ValueError(f"{str(error).split('error: ')[-1].strip()}; {UNEVEN}") from None
-    frame = frame.dropna(how="all")
-    values = frame.apply(pd.to_numeric, errors="coerce").to_numpy()
-    wrong = ~np.isfinite(values) | (integers and values != values.round())
-    if wrong.any():
-        line, kind = frame.index[wrong.any(1).argmax()] + 1, "integers" if integers else "numbers"
-        found, is_short = text.split("\n", line)[line - 1], frame.loc[line - 1].isna().any()
-        cause = "; is the file cut short?" if line > frame.index[-1] else f"; {UNEVEN}"
-        raise ValueError(
-            f"line {line}: expected {width} {kind}, got {found[:60]!r}{cause if is_short else ''}"
-        )
+        values = np.loadtxt(io.StringIO(blanked), comments=None, quotechar='"', ndmin=2)
+    except ValueError:
+        values = np.array([[np.nan]])
+    if not np.isfinite(values).all() or (integers and (values % 1).any()):
+        raise ValueError(_first_fault(text, blanked, integers))
     return values.astype(np.int64) if integers else values
+
+
+def _first_fault(text: str, blanked: str, integers: bool) -> str:
+    rows = {k: words for k, line in enumerate(blanked.split("\n")) if (words := line.split())}
+    width, kind = len(rows[min(rows)]), "integers" if integers else "numbers"
+    for k, words in rows.items():
+        values = [float(word) if PLAIN_NUMBER.fullmatch(word) else math.nan for word in words]
+        are_right = all(v.is_integer() if integers else math.isfinite(v) for v in values)
+        if len(words) != width or not are_right:
+            is_cut = len(words) < width and k == max(rows)
+            cause = "; is the file cut short?" if is_cut else f"; {UNEVEN}" * (len(words) != width)
+            found = text.split("\n", k + 1)[k]
+            return f"line {k + 1}: expected {width} {kind}, got {found[:60]!r}{cause}"
+    return f"it must hold {kind}"
 
 
 def _check_structure(

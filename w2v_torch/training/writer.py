@@ -78,11 +78,11 @@ class PredictionWriter(BasePredictionWriter):
         names = [found[place][0] or place[1] for place in order]
         is_known = isinstance(pl_module, Model)
         numbered = [f"prediction_{k}" for k in range(values.shape[1])]
-        words = pl_module.text_columns(values) if is_known else {}  # type: ignore[operator]
+        words = pl_module.text_columns(values) if is_known else {}
         if len(batch_indices) > 1:
             words["dataloader"] = [loader for loader, _ in order]
         # Lightning's loader says nothing of the rows of a table that gave no graph.
         graphs = getattr(getattr(trainer.predict_dataloaders, "dataset", None), "graphs", None)
-        columns = pl_module.column_names() if is_known else numbered  # type: ignore[operator]
+        columns = pl_module.column_names() if is_known else numbered
         with open_table(self.output, columns) as write:
             write(values, names, words, getattr(graphs, "skipped", ()))
