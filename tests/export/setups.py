@@ -19,6 +19,7 @@ def example(*sizes, density=0.6):
     for graph in graphs:
         graph.edge_weight = torch.rand(graph.num_edges, generator=generator) + 0.5
         graph.x = torch.randn(graph.num_nodes, 3, generator=generator)
+        graph.x[:, 2] = graph.x[:, 2] > 0  # a category, for typed walks
     return Batch.from_data_list(graphs)
 
 
@@ -31,7 +32,7 @@ def encoders():
         torch.manual_seed(0)
         parts = nn.Cavity(), nn.LearnedWalk(3), nn.Reweighted(nn.Cavity(sweeps=3), x_channels=3)
         made = {
-            "profile": nn.WalkProfile(8, num_atoms=6),
+            "profile": nn.WalkProfile(8, num_atoms=6, x_categories=[2], max_counts=64),
             "walk2vec": nn.Walk2Vec(3, starts=["max_degree", nn.LearnedStart(3)]),
             "walk2vec-sc": nn.Walk2VecSC(4, num_atoms=6),
             "cavity": nn.Cavity(sweeps=5),

@@ -11,6 +11,7 @@ import pytest
 import torch
 from torch.autograd import forward_ad
 from torch.export import Dim, export
+from torch.nn.utils import prune
 from torch.testing import assert_close
 from torch_geometric.data import Batch
 
@@ -223,6 +224,13 @@ def test_what_cannot_be_captured_says_so_or_runs_between_graphs():
     with pytest.raises(Exception, match="cannot capture this call"):
         compiled(F.pagerank)(nx.path_graph(3))
     assert_close(compiled(own_start, fullgraph=False)(FIRST), own_start(FIRST))
+
+
+def test_a_pruned_encoder_is_refused():
+    encoder = copy.deepcopy(encoders()["walk2vec-sc"])
+    prune.l1_unstructured(encoder.lista, "atoms", 0.5)
+    with pytest.raises(ValueError, match=r"lista\.atoms was replaced"):
+        exported(Model(encoder)).module()(*inputs(FIRST))
 
 
 def test_a_program_has_every_kind_of_derivative_or_refuses():

@@ -64,10 +64,10 @@ def test_encoders_in_their_inputs_and_parameters(name):
     parameters = {key: value.detach() for key, value in encoder.named_parameters()}
 
     def function(weight, x, *values):
-        options = {"edge_weight": weight, "x": x, "batch": BATCH.batch}
+        options = {"edge_weight": weight, "x": torch.cat([x, X[:, 2:]], 1), "batch": BATCH.batch}
         return functional_call(encoder, dict(zip(parameters, values, strict=True)), INDEX, options)
 
-    assert_one_derivative(function, WEIGHT, X, *parameters.values())
+    assert_one_derivative(function, WEIGHT, X[:, :2], *parameters.values())
 
 
 def test_a_gnn_in_its_weights():

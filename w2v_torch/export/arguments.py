@@ -2,6 +2,7 @@
 
 import json
 import threading
+from collections.abc import Iterable
 from functools import lru_cache
 from typing import Any, NamedTuple
 
@@ -71,20 +72,17 @@ class Packer:
         return {"data": [[key, self._pack(store[key])] for key in read]}
 
     def _module(self, module: Configured) -> Any:
-        state = [
-            *module.named_parameters(remove_duplicate=False),
-            *module.named_buffers(remove_duplicate=False),
-        ]
+        state = _state(module)
         parts = [(path, part) for path, part in module.named_modules() if isinstance(part, Columns)]
         names = [[path, part.names] for path, part in parts]
         widths = []
         if isinstance(module, Encoder):
             self.keeps, widths = module.keeps, [module.out_channels, module.node_channels]
         first = len(self.tensors)
-        self.tensors += [tensor for _, tensor in state]
+        self.tensors += list(state.values())
         return {
             "module": as_text([_constant(describe(module)), names]),
-            "state": [key for key, _ in state],
+            "state": list(state),
             "first": first,
             "widths": widths,
         }
@@ -101,17 +99,20 @@ class PackedModule(NamedTuple):
         """Run a method of the module, as it would be with ``state``."""
         shapes = tuple((key, tensor.shape) for key, tensor in self.state.items())
         shell = _shell(self.text, shapes, threading.get_ident())
-        state = {f"module.{key}": tensor for key, tensor in self.state.items()}
-        return torch.func.functional_call(
-            shell, state, (method, *args), kwargs, tie_weights=False, strict=True
-        )
+        before = shell.swap(self.state.values())
+        try:
+            return getattr(shell.module, method)(*args, **kwargs)
+        finally:
+            shell.swap(before)
 
 
-class _Shell(nn.Module):
-    """A rebuilt module, whose tensors are swapped for a program's own during each call."""
+class _Shell:
+    """A rebuilt module, whose tensors are swapped for a program's own during each call.
+
+    ``torch.func.functional_call`` would take a third as long as embedding a molecule.
+    """
 
     def __init__(self, text: str, shapes: Any) -> None:
-        super().__init__()
         description, columns = json.loads(text)
         self.module = module = rebuild(description)
         stand_ins = {key: torch.ones(shape) for key, shape in shapes}
@@ -119,12 +120,24 @@ class _Shell(nn.Module):
         module.load_state_dict(module.state_dict() | stand_ins, strict=False)
         for path, names in columns:
             module.get_submodule(path).names = names
+        if changed := stand_ins.keys() ^ _state(module).keys():
+            raise ValueError(f"a module whose {min(changed)} was replaced cannot be captured")
         self.encoders = [part for part in module.modules() if isinstance(part, Encoder)]
+        self.slots = []
+        for path, _, name in (key.rpartition(".") for key in stand_ins):
+            owner = module.get_submodule(path)
+            self.slots.append(
+                (owner._buffers if name in owner._buffers else owner._parameters, name)
+            )
 
-    def forward(self, method: str, *args: Any, **kwargs: Any) -> Any:
-        for encoder in self.encoders:  # the last call may have had another's state
+    def swap(self, tensors: Iterable[Tensor]) -> list[Tensor]:
+        """Put ``tensors`` in, and return those that were there."""
+        before = [table[name] for table, name in self.slots]
+        for (table, name), tensor in zip(self.slots, tensors, strict=True):
+            table[name] = tensor
+        for encoder in self.encoders:
             encoder._seen_fitted = False
-        return getattr(self.module, method)(*args, **kwargs)
+        return before
 
 
 @lru_cache(64)
@@ -163,6 +176,11 @@ def unpack(text: str, tensors: list[Tensor], sizes: list[int]) -> dict[str, Any]
 @torch.compiler.assume_constant_result
 def as_text(value: Any) -> str:
     return json.dumps(value)
+
+
+def _state(module: nn.Module) -> dict[str, Tensor]:
+    parameters = module.named_parameters(remove_duplicate=False)
+    return dict([*parameters, *module.named_buffers(remove_duplicate=False)])
 
 
 def _constant(value: Any) -> Any:
