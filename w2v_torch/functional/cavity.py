@@ -76,7 +76,7 @@ def cavity(
         sweeps: Make exactly this many sweeps. By default each graph stops by itself, once no
             ``z^2 w m`` has moved by ``tol`` for ``patience`` sweeps in a row. The paper's rule is
             ``tol=1e-5, patience=10``.
-        max_sweeps: Give up, with a :class:`ConvergenceWarning`, after this many.
+        max_sweeps: Give up, with a ``ConvergenceWarning``, after this many.
     """
     check_stopping(sweeps, tol, patience, max_sweeps)
     batch = as_graph(graph, **promoted_by(z, options))
@@ -111,7 +111,7 @@ def check_stopping(sweeps: int | None, tol: float, patience: int, max_sweeps: in
 def solve_cavity(
     graph: Graph, z: Tensor, limit: int, tol: float = 1e-6, patience: int = 1, stop: bool = True
 ) -> CavitySolution:
-    """:func:`cavity` without checks or warnings; ``stop=False`` makes all ``limit`` sweeps."""
+    """``cavity`` without checks or warnings; ``stop=False`` makes all ``limit`` sweeps."""
     if graph.directed:
         raise ValueError("the cavity method needs an undirected graph; drop directed=True")
     rates, (component, count) = z.reshape(-1), graph.components

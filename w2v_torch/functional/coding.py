@@ -45,7 +45,7 @@ def unrolled_lasso(
 
 
 class Layers(NamedTuple):
-    """The part of :func:`unrolled_lasso` that does not depend on the rows.
+    """The part of ``unrolled_lasso`` that does not depend on the rows.
 
     Each layer counts its codes in units that make the threshold the same for all atoms, so that
     shrinking takes one pass. With many more atoms than channels, ``z D D^T`` is cheaper as two

@@ -68,7 +68,7 @@ def node_walk_features(
     metric: MetricName = "l2",
     **options: Unpack[GraphOptions],
 ) -> Tensor:
-    """The strict upper triangle of :func:`walk_distances`, row by row, for a walk from each node.
+    """The strict upper triangle of ``walk_distances``, row by row, for a walk from each node.
 
     Args:
         start: ``"node"`` starts on the node; ``"ego"`` uniformly on it and its neighbours.
@@ -87,7 +87,7 @@ def node_walk_features(
 def walk_features(
     graph: Graph, walk_length: int, start: str, nodes: Tensor | None, metric: MetricName
 ) -> Tensor:
-    """:func:`node_walk_features` without checks, in the precision of the graph's walks."""
+    """``node_walk_features`` without checks, in the precision of the graph's walks."""
     check_rows(graph, nodes, walk_length * (walk_length + 1) // 2)
     matrix, degree = _walk_matrix(graph, metric), graph.safe_degree
     if matrix.symmetric:
@@ -144,7 +144,7 @@ def check_walk(walk_length: int, metric: str) -> None:
 
 
 def pair_names(walk_length: int) -> list[str]:
-    """A name for each column of :func:`node_walk_features`."""
+    """A name for each column of ``node_walk_features``."""
     steps = range(walk_length + 1)
     return [f"steps_{s}_{t}" for s in steps for t in steps[s + 1 :]]
 

@@ -18,7 +18,7 @@ def tree_return_probabilities(
     """``[N, T]``: the chance of being back after ``1 .. T`` steps, having only retraced edges.
 
     These are the coefficients of the cavity variance ``R(z)`` as a series in ``z``. They equal
-    :func:`return_probabilities` on a tree, and are zero at odd steps.
+    ``return_probabilities`` on a tree, and are zero at odd steps.
     """
     check_count("walk_length", walk_length)
     batch = as_graph(graph, **options)
@@ -28,7 +28,7 @@ def tree_return_probabilities(
 
 
 def tree_returns(graph: Graph, walk_length: int) -> Tensor:
-    """:func:`tree_return_probabilities` without checks."""
+    """``tree_return_probabilities`` without checks."""
     # Entry (i, j) is the subtree behind j, seen from i; its reverse is the one behind i.
     there_and_back = graph.normalized.value.square() * (graph.row != graph.col)
     # In powers of z^2, a variance is 1 / (1 - the sum of what the neighbours send).

@@ -54,7 +54,7 @@ def surviving_norms(products: Tensor, dtype: torch.dtype) -> Tensor:
 
 
 def l2_from_norms(norms: Tensor) -> Tensor:
-    """``[*, 2 T - 1]`` :func:`surviving_norms` to the distances ``[*, T (T + 1) / 2]``."""
+    """``[*, 2 T - 1]`` ``surviving_norms`` to the distances ``[*, T (T + 1) / 2]``."""
     return safe_sqrt(norms @ constant(_norm_weights, norms.device, (norms.shape[-1] + 1) // 2))
 
 

@@ -58,7 +58,7 @@ def loop_features(graph: Graph, walk_length: int) -> tuple[Tensor, Tensor]:
 
 
 def loop_counts(graph: Graph, length: int) -> tuple[Tensor, Tensor]:
-    """:func:`edge_loops` as a float64 table, and the row of it for each entry of ``graph``.
+    """``edge_loops`` as a float64 table, and the row of it for each entry of ``graph``.
 
     Both ways of an undirected edge share a row. The last is zeros, for edges that are left out.
     """

@@ -20,7 +20,7 @@ def transition_probabilities(
 ) -> Tensor:
     """``[(D^-1 A)^t]_ij`` for ``t = 1 .. T``: the chance of being at ``j``, ``t`` steps from ``i``.
 
-    Pairs with one start share a walk. As in :func:`return_probabilities`, an isolated node gets
+    Pairs with one start share a walk. As in ``return_probabilities``, an isolated node gets
     zeros, and with ``directed=True`` a sink keeps its walker.
 
     Args:

@@ -69,7 +69,7 @@ def start_distribution(graph: GraphLike, start: Start, **options: Unpack[GraphOp
 
     Args:
         start: ``"uniform"``, ``"pagerank"``, ``"clustering"``, or a function from a
-            :class:`~w2v_torch.graph.Graph` batch to one non-negative score per node.
+            ``Graph`` batch to one non-negative score per node.
     """
     if not callable(start):
         check_choice("start", start, DISTRIBUTIONS)

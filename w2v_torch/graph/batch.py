@@ -57,10 +57,10 @@ class Graph:
 
     Attributes:
         rowptr, col: ``[N + 1]`` and ``[E]``; each row's columns rise, without repeats.
-        value: ``[E]`` positive weights, or None if all are 1. Read them as :attr:`weight`.
+        value: ``[E]`` positive weights, or None if all are 1. Read them as ``weight``.
         ptr: ``[G + 1]``; graph ``g`` owns nodes ``ptr[g]`` to ``ptr[g + 1] - 1``.
         directed: If false, every edge is stored both ways with the same weight.
-        result_dtype: The precision that was asked for. :attr:`dtype` may be higher.
+        result_dtype: The precision that was asked for. ``dtype`` may be higher.
         x, edge_attr: ``[N, F]`` and ``[E, H]`` features, where they were asked for and present.
             Integer and float64 features are held in float64.
         x_names, edge_attr_names: Their columns' names, joined by commas, if the input had any.
@@ -104,7 +104,7 @@ class Graph:
 
     @property
     def adjacency(self) -> SparseMatrix:
-        return self._matrix(self.weight)
+        return SparseMatrix(self.rowptr, self.col, self.weight, not self.directed)
 
     @derived
     def row(self) -> Tensor:
@@ -140,7 +140,7 @@ class Graph:
 
     @derived_from_weights
     def safe_degree(self) -> Tensor:
-        """:attr:`degree`, with 1 for a node that has no way out."""
+        """``degree``, with 1 for a node that has no way out."""
         degree = self.degree
         return degree.clamp(min=1) if self.value is None else degree.where(degree > 0, 1)
 
@@ -174,7 +174,7 @@ class Graph:
 
     @derived
     def reach(self) -> Tensor:
-        """``[N]`` :attr:`component_reach` at each node."""
+        """``[N]`` ``component_reach`` at each node."""
         return self.component_reach.index_select(0, self.components[0])
 
     @derived_from_weights
@@ -248,9 +248,6 @@ class Graph:
         value = torch.nn.functional.pad(self.weight, (0, len(nodes)), value=1)[order]
         rowptr, col = boundaries(row, self.num_nodes), torch.cat([self.col, nodes])[order]
         return replace(self, rowptr=rowptr, col=col, value=value, edge_attr=None)
-
-    def _matrix(self, value: Tensor) -> SparseMatrix:
-        return SparseMatrix(self.rowptr, self.col, value, not self.directed)
 
     def _at_entries(self, entries: Tensor) -> dict[str, Any]:
         tables = {"value": self.value, "edge_attr": self.edge_attr}

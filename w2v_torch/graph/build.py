@@ -1,4 +1,4 @@
-"""Joins the edges that were read into one validated :class:`Graph`."""
+"""Joins the edges that were read into one validated ``Graph``."""
 
 from dataclasses import replace
 from itertools import accumulate

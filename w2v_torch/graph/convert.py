@@ -1,4 +1,4 @@
-"""The one conversion from any accepted input to a validated :class:`Graph`."""
+"""The one conversion from any accepted input to a validated ``Graph``."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from inspect import Parameter, Signature, signature

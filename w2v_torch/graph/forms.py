@@ -18,7 +18,7 @@ from ..ops import boundaries
 from .batch import Graph
 
 GraphLike: TypeAlias = Any
-"""Anything :func:`~w2v_torch.graph.as_graph` accepts."""
+"""Anything ``as_graph`` accepts."""
 
 INTEGERS = {getattr(torch, f"{sign}int{bits}") for sign in ("", "u") for bits in (8, 16, 32, 64)}
 OTHER_EDGE_KEYS = {"adj", "face", "src"}  # PyG's dense, mesh and temporal data

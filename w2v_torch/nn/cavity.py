@@ -19,7 +19,7 @@ class Cavity(Encoder):
     """``forward(graph) -> [G, 5 Z]``, all in ``[0, 1]``; it needs no fitting.
 
     For each ``z``: the prefactor ``B``, and the mean, spread, minimum and maximum over the nodes
-    of the escape probability ``1 / R``. See :func:`~w2v_torch.functional.cavity`.
+    of the escape probability ``1 / R``. See ``cavity``.
 
     Args:
         z: The initial values. A walk with ``z`` looks about ``1 / (1 - z)`` steps ahead.

@@ -16,7 +16,7 @@ from .sampled import SamplingEncoder
 
 
 class SparseCoder(SamplingEncoder):
-    """An encoder with a :class:`LISTA` layer, ``lista``, that codes one row for each node."""
+    """An encoder with a ``LISTA`` layer, ``lista``, that codes one row for each node."""
 
     needs_fit = True
     lista: LISTA

@@ -61,7 +61,7 @@ def describe(value: Any) -> Any:
 
 
 def rebuild(description: Any) -> Any:
-    """The inverse of :func:`describe`. Modules come back unfitted."""
+    """The inverse of ``describe``. Modules come back unfitted."""
     if isinstance(description, Mapping):
         name = str(description.get("class_path")).removeprefix("w2v_torch.nn.")
         if name not in Configured.registry:

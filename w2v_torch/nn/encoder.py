@@ -40,7 +40,7 @@ class NotFittedError(ValueError, RuntimeError):
 class Encoder(Configured):
     """Maps graphs to vectors in two stages: ``forward = readout(measure(graph))``.
 
-    :meth:`measure` does the walks, which is nearly all the work, and uses nothing that is fitted.
+    ``measure`` does the walks, which is nearly all the work, and uses nothing that is fitted.
     Its result can stand in for the graphs, so epochs, folds and searches need to walk only once.
 
     Args:
@@ -78,7 +78,7 @@ class Encoder(Configured):
 
     @property
     def node_channels(self) -> int:
-        """The width of :meth:`node_features`; zero if there are none."""
+        """The width of ``node_features``; zero if there are none."""
         return 0
 
     def feature_names(self) -> list[str]:
@@ -147,7 +147,7 @@ class Encoder(Configured):
     def batches(
         self, graphs: GraphLike, order: Iterable[int] | None = None
     ) -> Iterator[Graph | Measurements]:
-        """Like :meth:`measure_batches`, but graphs are only converted."""
+        """Like ``measure_batches``, but graphs are only converted."""
         if not is_measured(graphs):
             yield from iter_batches(graphs, order, **self.graph_options)
             return
@@ -234,7 +234,7 @@ class Encoder(Configured):
 
     @property
     def source(self) -> str:
-        """Every setting that :meth:`measure` depends on."""
+        """Every setting that ``measure`` depends on."""
         names = (*self.measure_params, "directed", "against_arrows", "weight")
         settings = ", ".join(f"{name}={getattr(self, name)!r}" for name in names)
         if parameters := self.walk_parameters():

@@ -16,7 +16,7 @@ from .measurements import Measurements
 class LearnedWalk(Encoder):
     """Looks for a small, unusually dense set of nodes: ``forward(graph) -> [G, out_channels]``.
 
-    First ``channels`` runs of :func:`~w2v_torch.functional.focusing_walk` score the nodes. Then
+    First ``channels`` runs of ``focusing_walk`` score the nodes. Then
     the walk restarts within the neighbourhood of each of the best ``restarts`` nodes: if that
     node belongs to a clique, its neighbourhood holds all the clique and only part of the noise.
     The output is the energy and concentration at each step. It needs no fitting.

@@ -30,16 +30,16 @@ class Walk2Vec(SamplingEncoder):
     """Walk2Vec (Li, Campbell and Caceres 2017): ``forward(graph) -> [G, S T (T + 1) / 2]``.
 
     For each of ``S`` starts, the distances between all pairs of the walk's steps. The encoder
-    works unfitted; :meth:`fit` standardises its columns.
+    works unfitted; ``fit`` standardises its columns.
 
     Args:
         starts: Any of ``"max_degree"``, ``"min_degree"``, ``"median_degree"`` and
             ``"mean_degree"``, which average over the nodes that tie, and anything that
-            :func:`~w2v_torch.functional.start_distribution` accepts.
-        metric: See :func:`~w2v_torch.functional.walk_distances`.
-        max_ties: See :func:`~w2v_torch.functional.degree_starts`.
+            ``start_distribution`` accepts.
+        metric: See ``walk_distances``.
+        max_ties: See ``degree_starts``.
         rescale: Take logarithms and standardise. Raw late distances are too small for a forest.
-        exact_nodes, num_starts, sample_seed: See :class:`SamplingEncoder`.
+        exact_nodes, num_starts, sample_seed: See ``SamplingEncoder``.
     """
 
     measure_params = ("walk_length", "starts", "metric", "max_ties", "rescale")

@@ -21,17 +21,17 @@ from .scalers import MAX_WHITENED, Whiten
 class Walk2VecSC(SparseCoder):
     """Walk2Vec-SC (Li, Campbell and Caceres 2017): ``forward(graph) -> [G, out_channels]``.
 
-    Codes each row of :func:`~w2v_torch.functional.node_walk_features` with a :class:`LISTA`
-    layer, and pools the codes. Call :meth:`fit` first; training may then go on by gradient.
+    Codes each row of ``node_walk_features`` with a ``LISTA``
+    layer, and pools the codes. Call ``fit`` first; training may then go on by gradient.
 
     Args:
-        num_atoms, alpha, num_layers: See :class:`LISTA`.
+        num_atoms, alpha, num_layers: See ``LISTA``.
         pooling: ``"mean"``, ``"max"`` (of the magnitude), a PyG aggregation or its name, or a
             sequence of these. A PyG aggregation needs every node, so it turns sampling off.
-        start, metric: See :func:`~w2v_torch.functional.node_walk_features`.
+        start, metric: See ``node_walk_features``.
         rescale: Take logarithms and whiten before coding. Raw rows are nearly parallel.
         ridge: Whitening adds this fraction of the largest variance to all the others.
-        exact_nodes, num_starts, sample_seed: See :class:`SamplingEncoder`.
+        exact_nodes, num_starts, sample_seed: See ``SamplingEncoder``.
     """
 
     measure_params = ("walk_length", "start", "metric", "rescale")

@@ -1,7 +1,7 @@
 """The few primitives that everything else is written on.
 
 Each is a torch operator, ``torch.ops.w2v_torch.*``, with at most two bodies: torch operations,
-which define it on any device, and a compiled kernel for the CPU. :func:`use_body` chooses.
+which define it on any device, and a compiled kernel for the CPU. ``use_body`` chooses.
 """
 
 from .arrivals import arrival_counts

@@ -36,7 +36,7 @@ def _coalesce(
     """``rowptr`` and ``col`` without repeats, and on the host, whether they are symmetric.
 
     Args:
-        edge_index, pieces: See :func:`joined`.
+        edge_index, pieces: See ``joined``.
         ptr: ``[G + 1]`` the boundaries of the graphs, which no edge may cross.
         mirror: Add the reverse of every edge.
     """
@@ -68,7 +68,7 @@ def _compiled_coalesce(
 
 
 def small_symmetric_pattern(edge_index: Tensor, size: int) -> tuple[np.ndarray, np.ndarray] | None:
-    """What :func:`coalesce` gives, as arrays, if one small graph has all its edges both ways."""
+    """What ``coalesce`` gives, as arrays, if one small graph has all its edges both ways."""
     if not (0 <= size <= SMALL and is_compiled(edge_index)) or is_traced() or is_transformed():
         return None
     index = validation.numbers("edge_index", edge_index, torch.int64, 2, None)

@@ -59,7 +59,7 @@ def load(_: Any, array: Any, row: Any, column: Any, lanes: Any) -> Any:
 
 @intrinsic
 def store(_: Any, array: Any, row: Any, column: Any, vector: Any) -> Any:
-    """The inverse of :func:`load`; the vector takes on the array's dtype."""
+    """The inverse of ``load``; the vector takes on the array's dtype."""
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:
         value = _converted(context, builder, values[3], vector, array.dtype)

@@ -20,6 +20,7 @@ class SparseMatrix(NamedTuple):
     """A square CSR matrix as plain tensors: ``rowptr [n + 1]``, ``col`` and ``value [nnz]``.
 
     torch's own CSR tensors allocate ``n x n`` gradients and fail under autocast and ``deepcopy``.
+    Gradients trust ``symmetric``, so clear it when replacing the values by ones that are not.
     """
 
     rowptr: Tensor

@@ -36,7 +36,7 @@ def _compiled_owners(ptr: Tensor, total: int) -> Tensor:
 
 
 def boundaries(sorted_ids: Tensor, count: int) -> Tensor:
-    """The inverse of :func:`owners`: ``[count + 1]``."""
+    """The inverse of ``owners``: ``[count + 1]``."""
     return torch.searchsorted(sorted_ids, torch.arange(count + 1, device=sorted_ids.device))
 
 

@@ -30,7 +30,7 @@ def numbers(name: str, tensor: Tensor, dtype: torch.dtype, *shape: int | None) -
 
 
 def floats(name: str, tensor: Tensor, *shape: int | None) -> np.ndarray:
-    """Like :func:`numbers`, for float32 or float64."""
+    """Like ``numbers``, for float32 or float64."""
     return numbers(name, tensor, tensor.dtype if tensor.dtype in FLOATS else FLOATS[0], *shape)
 
 

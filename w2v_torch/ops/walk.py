@@ -56,7 +56,7 @@ def walk_products(
 def unweighted_returns(
     rowptr: Tensor, col: Tensor, ptr: Tensor, starts: Tensor | None, length: int
 ) -> Tensor:
-    """:func:`walk_products` of a symmetric pattern's ``D^-1/2 A D^-1/2``, in float32.
+    """``walk_products`` of a symmetric pattern's ``D^-1/2 A D^-1/2``, in float32.
 
     The walk normalises the pattern itself: on a small graph, a call for that costs as much.
     """
@@ -123,7 +123,7 @@ def _mode_remover(degree: Tensor, parts: Parts) -> Callable[[Tensor], Tensor]:
 def products_from(
     matrix: SparseMatrix, parts: Parts, start: Tensor, length: int, kind: int, degree: Tensor | None
 ) -> Tensor:
-    """:func:`walk_products` from each part's rows of ``start [n, C]``: ``[parts, C, length]``."""
+    """``walk_products`` from each part's rows of ``start [n, C]``: ``[parts, C, length]``."""
     found = []
     steps = islice(steps_from(matrix, start, kind, degree, parts), (length + 1) // 2 + 1)
     for previous, current in pairwise(steps):

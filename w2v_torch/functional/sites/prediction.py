@@ -80,7 +80,7 @@ def predict_coverage(
     seed: int = 0,
     **options: Unpack[GraphOptions],
 ) -> Coverage:
-    """:func:`distinct_sites`, with its sampling error and the method that gave each value."""
+    """``distinct_sites``, with its sampling error and the method that gave each value."""
     check_choice("method", method, METHODS)
     batch = _undirected(graph, options)
     ordered, column = step_counts(steps).to(batch.device).unique(return_inverse=True)
@@ -125,7 +125,7 @@ def visit_probabilities(
     """The chance that each of ``nodes`` (default: all) has been visited, ``[nodes, len(steps)]``.
 
     Being the start counts as a visit, so a graph's chances add up to ``S(n) + 1``.
-    See :func:`distinct_sites` for the methods.
+    See ``distinct_sites`` for the methods.
     """
     check_choice("method", method, METHODS[1:])
     batch = _undirected(graph, options)

@@ -49,7 +49,7 @@ class ChebyshevSeries:
 
 
 def factored_resolvents(graph: Graph, nodes: Tensor, z: Tensor) -> Tensor:
-    """Like :class:`ChebyshevSeries`, from one sparse LU factorisation for each ``z``.
+    """Like ``ChebyshevSeries``, from one sparse LU factorisation for each ``z``.
 
     The cost does not grow with the number of steps, but only thin graphs factor cheaply.
     """

@@ -32,7 +32,7 @@ def simulate_distinct_sites(
     seed: int = 0,
     **options: Unpack[GraphOptions],
 ) -> Simulation:
-    """Estimate :func:`distinct_sites` from ``walkers`` walks on each graph, seeded per graph."""
+    """Estimate ``distinct_sites`` from ``walkers`` walks on each graph, seeded per graph."""
     check_count("walkers", walkers, 2)
     if is_transformed():
         raise ValueError("a simulation has no gradient; use distinct_sites")
