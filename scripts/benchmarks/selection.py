@@ -56,7 +56,9 @@ def sum_of(tallies):
 def score_families(kinds, first_seed, cases, device, alone=False):
     for family, seed, tally in in_turn(kinds, first_seed, cases):
         graph, truth = clear_case(family, seed)
-        found = select_model(graph, seed, families=[family] if alone else FAMILIES, device=device)
+        found = select_model(
+            graph, seed, families=[family] if alone else list(FAMILIES), device=device
+        )
         fit = found.families[family]
         tally.update(right=int(found.best == family), rejected=int(fit.p_value <= 0.05))
         tally.update({"given blocks": int("block" in (found.best or ""))})
@@ -87,7 +89,7 @@ def intervals(arguments):
 
 
 def any_blocks(arguments):
-    for kind, seed, tally in in_turn(BLOCK_KINDS, 14_000, 90):
+    for kind, seed, tally in in_turn(BLOCK_KINDS, 14_000, 84):
         graph, labels = block_case(kind, seed)
         found = select_model(graph, seed, device=arguments.device)
         tally.update({"given blocks": int("block" in (found.best or ""))})
@@ -162,12 +164,14 @@ def hard(arguments):
 def calibration(arguments):
     """How often the most probable family is right, on fresh graphs from the families' priors."""
     observed = Network.of(as_graph(nx.gnm_random_graph(300, 1200, seed=0)))
-    rng, device = np.random.default_rng(0), torch.device(arguments.device)
-    simulator = Simulator(observed, rng, device, tqdm(disable=True))
-    known = [simulator.draws(family, 100).features for family in FAMILIES.values()]
-    fresh = np.vstack([simulator.draws(family, 250).features for family in FAMILIES.values()])
-    chances = family_probabilities(known, fresh, 0)
-    claimed, right = chances.max(1), chances.argmax(1) == np.arange(len(fresh)) // 250
+    rng, device = np.random.default_rng(16_000), torch.device(arguments.device)
+    simulator, forests = Simulator(observed, rng, device, tqdm(disable=True)), []
+    for seed in range(4):
+        known = [simulator.draws(family, 100).features for family in FAMILIES.values()]
+        fresh = [simulator.draws(family, 60).features for family in FAMILIES.values()]
+        forests.append(family_probabilities(known, np.vstack(fresh), seed))
+    chances, truth = np.vstack(forests), np.tile(np.repeat(range(len(FAMILIES)), 60), 4)
+    claimed, right = chances.max(1), chances.argmax(1) == truth
     for low, high in pairwise([0, 0.6, 0.8, 0.95, 1]):
         inside = (low < claimed) & (claimed <= high)
         print(
@@ -205,13 +209,12 @@ def select_on_random_graph():
     select_model(nx.gnm_random_graph(1000, 5000, seed=0))
 
 
-def networks(arguments):
+def speed(arguments):
     in_new_process("select_model, 1,000 nodes of degree 10", select_on_random_graph)
-    for name in ("power.gml", "ca-GrQc.mtx", "lastfm_asia.csv"):
-        path = data_path(arguments, f"networks/{name}")
-        in_new_process(f"w2v select {name}", main, ["select", str(path), "--quiet"])
+    path = data_path(arguments, "networks/lastfm_asia.csv")
+    in_new_process("w2v select lastfm_asia.csv", main, ["select", str(path), "--quiet"])
 
 
 if __name__ == "__main__":
     accuracy = clear, circle, any_blocks, no_blocks, intervals, hubs, hard, calibration
-    run_cases(__doc__, *accuracy, walk_through, networks)
+    run_cases(__doc__, *accuracy, walk_through, speed)

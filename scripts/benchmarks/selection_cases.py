@@ -51,7 +51,7 @@ def clear_case(family, seed):
     return simple[family](), {}
 
 
-BLOCK_KINDS = ("unequal", "degree-corrected", "disassortative", "two-mode", "core", "LFR")
+BLOCK_KINDS = ("unequal", "degree-corrected", "disassortative", "two-mode", "core", "faint", "LFR")
 
 
 def block_case(kind, seed):
@@ -65,12 +65,13 @@ def block_case(kind, seed):
     sizes = (n * shares / shares.sum()).astype(int)
     labels, inside, ratio = np.repeat(range(count), sizes), np.eye(count), rng.uniform(0.04, 0.15)
     affinity = {
+        "faint": np.where(inside, 1, 0.15 + ratio),
         "disassortative": np.where(inside, ratio, 1),
         "two-mode": 1 - inside,
         "core": np.array([[1, 2 * ratio], [2 * ratio, ratio / 2]]),
     }.get(kind, np.where(inside, 1, ratio))
     density = affinity * degree * sizes.sum() / (sizes @ affinity @ sizes)
-    if kind not in ("degree-corrected", "two-mode"):
+    if kind not in ("degree-corrected", "two-mode", "faint"):
         return nx.stochastic_block_model(sizes, density.tolist(), seed=seed), labels
     # Each pair of blocks is a Chung-Lu graph, with heavy-tailed weights.
     weight = (1 + rng.pareto(rng.uniform(1.8, 3), len(labels))).clip(max=10)

@@ -12,6 +12,7 @@ from scipy.special import softmax
 from .swaps import clashes, untangled
 
 EM_ROUNDS, FITTING_ROUNDS = 60, 20
+TRIES_AT_ONCE = 2**20
 
 
 def popularity_similarity(degrees: np.ndarray, beta: float, rng: Generator) -> np.ndarray:
@@ -73,18 +74,21 @@ def _links(place: np.ndarray, kappa: np.ndarray, beta: float, rng: Generator) ->
     # Where links are likely, every node is tried once. Elsewhere a Poisson number of them is.
     is_likely = (bound > 1).ravel()
     tries = np.where(bound > 1, width, rng.poisson(bound.clip(max=1) * width)).ravel()
-    cell = np.repeat(np.arange(bound.size), tries)
-    i, stretch = np.divmod(cell, len(first))
-    in_turn = np.arange(len(cell)) - (tries.cumsum() - tries)[cell]
-    at_random = (rng.random(len(cell)) * width[stretch]).astype(int)
-    j = (i + side[stretch] * (first[stretch] + np.where(is_likely[cell], in_turn, at_random))) % n
-    rank = kappa.argsort().argsort()
-    is_less_popular = np.flatnonzero(rank[j] < rank[i])
-    i, j, cell = i[is_less_popular], j[is_less_popular], cell[is_less_popular]
-    rates = rate(i, j, kappa[i] * kappa[j])
-    chance = np.where(is_likely[cell], -np.expm1(-rates), rates / bound.ravel()[cell])
-    is_kept = rng.random(len(cell)) < chance
-    edges = np.stack([i[is_kept], j[is_kept]])
+    rank, found = kappa.argsort().argsort(), []
+    portion = tries.cumsum() // TRIES_AT_ONCE
+    for cells in np.split(np.arange(len(tries)), np.flatnonzero(np.diff(portion)) + 1):
+        cell = np.repeat(cells, tries[cells])
+        i, stretch = np.divmod(cell, len(first))
+        in_turn = np.arange(len(cell)) - np.repeat(_starts(tries[cells]), tries[cells])
+        at_random = (rng.random(len(cell)) * width[stretch]).astype(int)
+        offset = first[stretch] + np.where(is_likely[cell], in_turn, at_random)
+        j = (i + side[stretch] * offset) % n
+        less_popular = np.flatnonzero(rank[j] < rank[i])
+        i, j, cell = i[less_popular], j[less_popular], cell[less_popular]
+        rates = rate(i, j, kappa[i] * kappa[j])
+        chance = np.where(is_likely[cell], -np.expm1(-rates), rates / bound.ravel()[cell])
+        found.append(np.stack([i, j])[:, rng.random(len(cell)) < chance])
+    edges = np.hstack(found)
     return edges[:, ~clashes(edges, n)]
 
 
@@ -96,8 +100,12 @@ def _with_exact_degrees(edges: np.ndarray, degrees: np.ndarray, rng: Generator) 
     ends = edges.ravel()
     order = (ends + rng.random(len(ends))).argsort()
     turn = np.empty_like(order)
-    turn[order] = np.arange(len(ends)) - (found.cumsum() - found)[ends[order]]
+    turn[order] = np.arange(len(ends)) - _starts(found)[ends[order]]
     edges = edges[:, (turn < wanted[ends]).reshape(2, -1).all(0)]
     loose = np.repeat(np.arange(n), wanted - np.bincount(edges.ravel(), minlength=n))
     loose = loose[((loose + wanted[loose] * rng.normal(0, 0.5, len(loose))) % n).argsort()]
     return untangled(np.hstack([edges, loose.reshape(-1, 2).T]), n, rng)
+
+
+def _starts(counts: np.ndarray) -> np.ndarray:
+    return counts.cumsum() - counts
