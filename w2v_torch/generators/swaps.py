@@ -8,7 +8,7 @@ from numpy.random import Generator
 
 MAX_ROUNDS = 100
 SWAPS_PER_EDGE = 5
-UNTANGLING_ROUNDS = 40
+UNTANGLING_ROUNDS, REACH_GROWTH = 40, 1.6
 
 
 def rewired(
@@ -36,7 +36,8 @@ def rewired(
 def untangled(edges: np.ndarray, n: int, rng: Generator) -> np.ndarray:
     """Swaps loops and repeats away, with edges of nearby node numbers; drops any that remain."""
     m, edges = edges.shape[1], edges.copy()
-    for reach in np.geomspace(m / n + 1, m, UNTANGLING_ROUNDS, dtype=int):
+    for attempt in range(UNTANGLING_ROUNDS):
+        reach = int(min((m / n + 1) * REACH_GROWTH**attempt, m))
         if not (is_clash := clashes(edges, n)).any():
             return edges
         _turn_at_random(edges, rng)

@@ -20,6 +20,7 @@ from .trial import PILOT, Examiner, Trial
 MIN_NODES, MAX_NODES, MAX_EDGES = 30, 200_000, 1_000_000
 MAX_DENSITY = 0.8
 LIKELY = 0.2  # so probable a family is tested again, near its estimates, even if it was rejected
+OUTBID = 0.1  # a family with less than this share of a fitting one's probability is not
 
 Candidate = str | Callable[[int, int, int], GraphLike]
 
@@ -65,10 +66,7 @@ def select_model(
             simulated[name] = examiner.from_prior(family, pilots[name], trials[name])
         votes = family_probabilities(list(simulated.values()), summary[None], seed)[0]
         chances = dict(zip(candidates, votes.tolist(), strict=True))
-        for name, trial in trials.items():
-            may_fit = trial.p_value > alpha or (chances[name] > LIKELY and not trial.is_far)
-            if trial.member.dimensions and may_fit:
-                trials[name] = examiner.refine(trial)
+        trials = _refined(examiner, trials, chances)
         best = simplest_likely({n: chances[n] for n in trials if trials[n].p_value > alpha})
         nearest, distances = _rank(examiner, trials, best)
 
@@ -86,11 +84,29 @@ def simplest_likely(probabilities: Mapping[str, float]) -> str | None:
     return next((name for name, value in probabilities.items() if value >= top / 2), None)
 
 
+def _refined(
+    examiner: Examiner, trials: dict[str, Trial], chances: Mapping[str, float]
+) -> dict[str, Trial]:
+    """With sharper tests and estimates for the families that could be the answer."""
+    trials, top = dict(trials), 0.0
+    for name in sorted(chances, key=lambda name: -chances[name]):
+        trial = trials[name]
+        may_fit = trial.p_value > examiner.alpha or (chances[name] > LIKELY and not trial.is_far)
+        if trial.member.dimensions and may_fit and chances[name] > OUTBID * top:
+            trials[name] = examiner.refine(trial)
+        if trials[name].p_value > examiner.alpha:
+            top = max(top, chances[name])
+    return trials
+
+
 def _rank(
     examiner: Examiner, trials: Mapping[str, Trial], best: str | None
 ) -> tuple[str, dict[str, Distance]]:
     """The nearest family, and every family's distance."""
-    distances = {name: examiner.distance(trial) for name, trial in trials.items()}
+    distances = {
+        name: examiner.distance(trial, PILOT // 2 if trial.is_far else PILOT)
+        for name, trial in trials.items()
+    }
     if best is not None and trials[best].p_value > MARGINAL:
         return best, distances
     leader = min(distances, key=lambda name: distances[name].value)

@@ -14,7 +14,7 @@ from .simulate import Draws, Simulator
 
 PILOT = 20  # simulations that every family gets
 FAR = 2.5  # times the widest gap between neighbouring simulations
-CLEAR_FIT = 0.3  # a p-value that more simulations would not bring near any usual level
+CLEAR_FIT = 0.2  # a p-value that more simulations would not bring near any usual level
 CLOSEST = 3  # simulations whose parameters stand for a family that does not fit
 
 
@@ -51,10 +51,7 @@ class Examiner:
             return self._test(family, pilot)
         trials = []
         for member in family.fitted(self.simulator.observed, self.simulator.rng):
-            draws = self.simulator.draws(member, PILOT)
-            if not member.dimensions and (trial := self._judge(member, draws)).p_value > CLEAR_FIT:
-                return trial
-            trials.append(self._test(member, draws))
+            trials.append(self._test(member, self.simulator.draws(member, PILOT), may_stop=True))
             if trials[-1].p_value > max(self.alpha, MARGINAL):
                 return trials[-1]
         return trials[0]
@@ -81,19 +78,24 @@ class Examiner:
         count = self.simulations if trial.p_value > self.alpha else PILOT
         return self.simulator.draws(family, count, earlier=pilot).features
 
-    def distance(self, trial: Trial, count: int = PILOT) -> Distance:
+    def distance(self, trial: Trial, count: int) -> Distance:
         """To at least ``count`` graphs with the fitted parameters."""
         earlier = None if trial.member.dimensions else trial.draws
         draws = self.simulator.draws(trial.member, count, trial.point, trial.point, earlier)
         return measure(self.summary, draws.features, self.unit, self.simulator.rng)
 
-    def _test(self, member: Family, draws: Draws) -> Trial:
+    def _test(self, member: Family, draws: Draws, may_stop: bool = False) -> Trial:
+        """Simulates until ``member`` is plainly far, or if it ``may_stop``, fits well."""
         for count in (2 * PILOT, self.simulations):
             rows = np.vstack([self.summary, draws.features]) / self.unit
             gaps = np.sort(cdist(rows, rows[1:], "cityblock"))
             if gaps[0, 0] > FAR * gaps[1:, 1].max():
                 least = 1 / (self.simulations + 1)
                 return self._rejected(member, draws, least)._replace(is_far=True)
+            if may_stop and not member.dimensions:
+                trial = self._judge(member, draws)
+                if trial.p_value > max(CLEAR_FIT, self.alpha):
+                    return trial
             draws = self.simulator.draws(member, min(count, self.simulations), earlier=draws)
         return self._judge(member, draws)
 
