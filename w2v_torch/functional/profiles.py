@@ -31,6 +31,8 @@ GRAPH_NAMES = (
     "cycles",
     "connected_pairs",
 )
+SHAPE_NAMES = ("shape_dispersion", "shape_skew", "shape_triangles")
+LEAST_VARIANCE = 0.02  # of the log degrees: a graph that is all but regular has no skew
 
 
 def reported_steps(walk_length: int) -> tuple[list[int], list[int], list[int]]:
@@ -92,3 +94,33 @@ def graph_profiles(graph: Graph) -> Tensor:
     counts = [nodes, edges, entries / size, 100 * entries / size**2, parts, edges - nodes + parts]
     connected = graph.sum_nodes(graph.reach) / size
     return torch.cat([torch.stack(counts, 1).log1p(), connected[:, None]], 1).to(graph.dtype)
+
+
+def shape_profiles(graph: Graph, triangles: Tensor) -> Tensor:
+    """``[G, 3]``: how a graph differs from G(n, p), whatever its size and mean degree.
+
+    Each column has a range of about 1, and isolated nodes do not count. Degrees ignore weights.
+
+    - Dispersion is ``r / (1 + r)``, where ``r`` is the variance of the degree at the end of an
+      edge, over its binomial value: 0 if regular, 1/2 for G(n, p), and near 1 with hubs.
+    - Skew is ``tanh(s) / 2``, where ``s`` is the skewness of the log degrees.
+    - Triangles are the returns at step 3 beyond chance, on the scale of a clustering coefficient.
+
+    Args:
+        triangles: ``[G]`` the sum of the nodes' return probabilities at step 3.
+    """
+    degree = graph.rowptr.diff().double()
+    is_linked, safe = degree.clamp(max=1), degree.clamp(min=1)
+    log = safe.log()
+    terms = [is_linked, degree, degree**2, degree**3, is_linked / safe, log, log**2, log**3]
+    sums = graph.sum_nodes(torch.stack(terms, 1))
+    nodes = sums[:, :1].clamp(min=1)
+    _, k1, k2, k3, inverse, l1, l2, l3 = (sums / nodes).unbind(1)
+    k1, others = k1.clamp(min=1), nodes[:, 0] - 1
+    onward = (k2 / k1 - 1).clamp(min=0)  # the further neighbours at the end of an edge
+    variance = (k3 / k1 - (k2 / k1) ** 2).clamp(min=0)
+    binomial = (onward * (1 - onward / others.clamp(min=1))).clamp(min=LEAST_VARIANCE)
+    skew = (l3 - 3 * l1 * l2 + 2 * l1**3) / (l2 - l1**2 + LEAST_VARIANCE) ** 1.5
+    excess = (triangles - (1 - 1 / k1) ** 3) / (nodes[:, 0] * inverse).clamp(min=1)
+    columns = variance / (variance + binomial), skew.tanh() / 2, excess.tanh()
+    return torch.stack(columns, 1).to(graph.dtype)

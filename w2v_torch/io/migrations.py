@@ -6,8 +6,8 @@ and a ``state_dict()`` inside someone's own module all take this one route.
 - Version 2 added ``WalkProfile``'s outlier columns.
 - Version 3 walks against the arrows too, takes an offset from ``x``, and gives ``Walk2Vec`` a
   fitted value for walks that cannot move. Whitening shortens unusually long rows.
-  ``WalkProfile`` reads categories and ``edge_attr``. Lightning modules
-  gain a record of their data and a limit on their head's inputs, and lose their GIN.
+  ``WalkProfile`` reads categories and ``edge_attr``, and has shape columns. Lightning modules gain
+  a record of their data and a limit on their head's inputs, and lose their GIN.
 """
 
 from typing import Any
@@ -15,6 +15,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from ..functional.profiles import SHAPE_NAMES
 from ..functional.spectrum import OUTLIER_NAMES
 
 RECORD_KEY = "_extra_state"  # where torch keeps what get_extra_state() returns
@@ -31,7 +32,9 @@ def migrate_encoder(encoder: Any, state: dict[str, Tensor], prefix: str) -> None
     if prefix + "whiten.matrix" in state:
         state.setdefault(prefix + "whiten.inverse_longest", torch.zeros(()))
     if prefix + "channels.matrix" in state:  # a WalkProfile that knew no types
-        _migrate_profile(encoder, state, prefix)
+        _migrate_features(encoder, state, prefix)
+    if prefix + "x_norm" in state:  # any WalkProfile
+        _drop_later_columns(encoder, state, prefix)
     elif hasattr(encoder, "at_rest"):  # a Walk2Vec
         state.setdefault(prefix + "at_rest", torch.zeros_like(encoder.at_rest))
 
@@ -52,7 +55,7 @@ def migrate_module(module: Any, state: dict[str, Tensor], prefix: str) -> None:
             state[f"{prefix}{name}.scale"] = torch.ones_like(part.scale)
 
 
-def _migrate_profile(encoder: Any, state: dict[str, Tensor], prefix: str) -> None:
+def _migrate_features(encoder: Any, state: dict[str, Tensor], prefix: str) -> None:
     """Every column of ``x`` was a number, and ``edge_attr`` was not read."""
     encoder.x_categories, encoder.use_edge_attr = (), False
     width, x = len(state[prefix + "channels.matrix"]), prefix + "attributes.x."
@@ -61,10 +64,16 @@ def _migrate_profile(encoder: Any, state: dict[str, Tensor], prefix: str) -> Non
     for old, new in (("channels.", "channels."), ("x_columns.", "columns.")):
         for key in [key for key in state if key.startswith(prefix + old)]:
             state[x + new + key.removeprefix(prefix + old)] = state.pop(key)
+
+
+def _drop_later_columns(encoder: Any, state: dict[str, Tensor], prefix: str) -> None:
+    """Told by the widths, since a run that began in an earlier version may have gone on."""
     encoder.follow(state, prefix)
     lacking = len(encoder.standardize.mean) - len(state[prefix + "standardize.mean"])
+    if encoder.shape and lacking in (len(SHAPE_NAMES), len(SHAPE_NAMES) + len(OUTLIER_NAMES)):
+        encoder.shape, lacking = False, lacking - len(SHAPE_NAMES)
     if encoder.outliers and lacking == len(OUTLIER_NAMES):
-        _reconfigure(encoder, outliers=False)
+        encoder.outliers = False
 
 
 def _reconfigure(encoder: Any, **settings: Any) -> None:

@@ -10,14 +10,16 @@ from torch.nn.functional import pad
 
 from .._checks import check_count, check_width
 from ..functional._inputs import Nodes, at_nodes
-from ..functional.pooling import extreme_pools, moment_pools, quantile_pool, signed_pools
+from ..functional.pooling import extreme_pools, moment_pools, quantile_pool, signed_pools, sum_pool
 from ..functional.profiles import (
     DEGREE_NAMES,
     GRAPH_NAMES,
+    SHAPE_NAMES,
     degree_profiles,
     graph_profiles,
     node_profile_names,
     node_profiles,
+    shape_profiles,
 )
 from ..functional.sampling import NodeSample
 from ..functional.scaling import has_moved
@@ -44,6 +46,9 @@ TYPED_POOLS, TYPED_CODE_POOLS = POOLS[:1], CODE_POOLS[2:]
 # The least scale of a pooled column. One node can move an extreme by its whole size, and a
 # quantile or a spread by a visible step, however alike the graphs of the fit were.
 FLOORS = {"min": 0.5, "max": 0.5, "std": 0.05} | dict.fromkeys([*QUANTILES][1:-1], 0.05)
+# The shape columns are not standardised. At this weight they set the distance between graphs of
+# different kinds, over the thousand columns that follow size and density.
+SHAPE_WEIGHT = 50
 NODE_COUNT_WEIGHT = 0.25  # brings a node's counts to about the size of its codes
 
 
@@ -59,6 +64,8 @@ class WalkProfile(SparseCoder):
         num_atoms, alpha, num_layers: See ``LISTA``.
         outliers: Add columns that detect weak blocks and small cliques. They are costly on graphs
             of mean degree above 4.
+        shape: Add three heavily weighted columns that tell kinds of graphs apart at any size and
+            density, so that distances do.
         use_x: Read features, if the graphs that it is fitted on have them. False reads neither
             ``x`` nor ``edge_attr``.
         use_edge_attr: False reads only ``x``.
@@ -70,7 +77,7 @@ class WalkProfile(SparseCoder):
         exact_nodes, num_starts, sample_seed: See ``SamplingEncoder``.
     """
 
-    measure_params = ("walk_length", "outliers", "keeps")
+    measure_params = ("walk_length", "outliers", "shape", "keeps")
     x_norm: Tensor
     standardize: EmbeddingScale
 
@@ -82,6 +89,7 @@ class WalkProfile(SparseCoder):
         alpha: float = 0.15,
         num_layers: int | None = 6,
         outliers: bool = True,
+        shape: bool = True,
         use_x: bool = True,
         use_edge_attr: bool = True,
         x_categories: Categories = None,
@@ -99,7 +107,7 @@ class WalkProfile(SparseCoder):
         check_count("walk_length", walk_length, 2)
         check_count("x_channels", x_channels or 0, 0)
         check_count("max_counts", max_counts, 64, 2**16)
-        self.walk_length, self.outliers = walk_length, outliers
+        self.walk_length, self.outliers, self.shape = walk_length, outliers, shape
         self.num_atoms, self.alpha, self.num_layers = num_atoms, alpha, num_layers
         self.use_x, self.use_edge_attr, self.x_channels = use_x, use_edge_attr, x_channels
         self.x_categories = checked_categories("x_categories", x_categories)
@@ -162,7 +170,7 @@ class WalkProfile(SparseCoder):
 
     def _structure_names(self, pools: tuple[str, ...]) -> list[str]:
         pooled = [f"{kind}_{name}" for kind in pools for name in self.node_names]
-        return [*GRAPH_NAMES, *pooled, *(OUTLIER_NAMES if self.outliers else ())]
+        return [*GRAPH_NAMES, *pooled, *OUTLIER_NAMES * self.outliers, *SHAPE_NAMES * self.shape]
 
     def _summary_names(self) -> list[str]:
         return self._structure_names(self._pools()) + self.attributes.summary_names()
@@ -196,6 +204,9 @@ class WalkProfile(SparseCoder):
             returns = [returns_along_edges(g, self.walk_length, nodes) for g in directions]
         if self.outliers and self.walks_both_ways:
             scores = [returns_and_outliers(as_graph(graph, directed=False, keep=()), 1, sample)[1]]
+        if self.shape:
+            starts = (graph.ptr, None) if sample is None else (sample.ptr(graph), sample.weight)
+            scores.append(shape_profiles(graph, sum_pool(returns[0][:, 2:3], *starts).sum(1)))
         rows, pooled = zip(*map(self._profile, directions, returns, repeat(sample)), strict=True)
         summary = [graph_profiles(graph), torch.cat(pooled, 2).flatten(1), *scores]
         return torch.cat(rows, 1), torch.cat(summary, 1)
@@ -284,8 +295,13 @@ class WalkProfile(SparseCoder):
         self.whiten.fit(rows[:, : len(self.node_names)])
         if self.attributes.row_channels:
             self.x_norm.fill_(self._centred_x(rows).norm(dim=1).mean().clamp(min=1))
-        floors = [FLOORS.get(name.partition("_")[0], 0) for name in self._summary_names()]
-        self.standardize.fit(self._read(sample).summary, rows.new_tensor(floors))
+        kinds = [name.partition("_")[0] for name in self._summary_names()]
+        floors = rows.new_tensor([FLOORS.get(kind, 0) for kind in kinds])
+        self.standardize.fit(self._read(sample).summary, floors)
+        if self.shape and not self.attributes.has_types:
+            self.standardize.scale.narrow(0, kinds.index("shape"), len(SHAPE_NAMES)).fill_(
+                1 / SHAPE_WEIGHT
+            )
 
 
 def _start_nodes(measured: Measurements) -> Tensor:
