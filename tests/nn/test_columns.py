@@ -149,7 +149,7 @@ def test_a_large_offset_does_not_hide_the_signal(offset, dtype):
     def rows(offset):
         rng = np.random.default_rng(0)
         graphs = with_x(lambda n: torch.tensor(offset + rng.integers(-10, 11, n)).to(dtype))
-        encoder = profile().fit(graphs)
+        encoder = profile(x_categories=()).fit(graphs)
         wanted = [name.startswith(("mean_x", "std_x", "max_x")) for name in encoder.feature_names()]
         return encoder(graphs)[:, wanted]
 

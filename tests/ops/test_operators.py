@@ -118,6 +118,8 @@ def operator_calls():
     x, pairs = X[:46, :3].float().requires_grad_(), torch.tensor([[0, 41], [3, 42]])
     z, is_open = torch.tensor([0.5]), torch.ones(46, 1, dtype=torch.bool)
     walk = *pattern, value, True, graph.degree, None, graph.ptr, *graph.components
+    kinds, into = torch.arange(46) % 2, (graph.batch, torch.arange(4), 2, 4)
+    keys = torch.tensor([0, 1, ops.SYMBOLS + 1, 3 * ops.SYMBOLS])
     return {
         "product": (*pattern, value, x, False, False),
         "sampled_product": (*pattern, x, x.flip(0).detach()),
@@ -132,6 +134,8 @@ def operator_calls():
         "coalesce": (pairs, None, graph.ptr, 46, True),
         "find_entries": (*pattern, pairs),
         "label_components": (*pattern, True),
+        "sequence_counts": (*pattern, graph.reverse, kinds, kinds[graph.col], keys, 2, *into),
+        "arrival_counts": (*pattern, kinds, 40, graph.batch, torch.arange(8).view(2, 2, 2), 2, 8),
     }
 
 

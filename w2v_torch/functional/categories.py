@@ -56,6 +56,14 @@ def find_variables(
     return varying + [group for group in variables if group not in varying] if varying else []
 
 
+def maybe_numbers(table: Tensor, variables: list[list[int]]) -> list[int]:
+    """The variables of many values in a table that has fractions too. They may well be counts."""
+    if bool((table == table.round()).all()):
+        return []
+    singles = [group[0] for group in variables if len(group) == 1]
+    return [k for k in singles if len(table[:, k].unique()) > FEW_VALUES]
+
+
 def common_rows(codes: Tensor, limit: int) -> tuple[Tensor, Tensor]:
     """Up to ``limit`` distinct rows of ``codes [R, V]``, commonest first, and their counts."""
     _, kind, counts = _hashes(codes).unique(return_inverse=True, return_counts=True)

@@ -8,9 +8,11 @@ from ..ops import sum_by
 from ._constants import columns_of
 from .loops import loop_shares, tree_returns
 from .metrics import safe_sqrt
-from .pooling import extreme_pools
+from .pooling import extreme_pools, moment_pools, quantile_pool
 from .walks import landings
 
+QUANTILES = {"min": 0, "q10": 0.1, "q25": 0.25, "median": 0.5, "q75": 0.75, "q90": 0.9, "max": 1}
+POOLS = ("mean", "std", *QUANTILES)
 MAX_LOOP = 8
 FAINT_SHARE = 1e-3  # loop shares count linearly below this, and by their logarithm above
 SHARE_SPAN = 7  # about the logarithm that a share of 1 then has
@@ -107,20 +109,38 @@ def shape_profiles(graph: Graph, triangles: Tensor) -> Tensor:
     - Triangles are the returns at step 3 beyond chance, on the scale of a clustering coefficient.
 
     Args:
-        triangles: ``[G]`` the sum of the nodes' return probabilities at step 3.
+        triangles: ``[N]`` the return probabilities at step 3; only each graph's sum matters.
     """
     degree = graph.rowptr.diff().double()
     is_linked, safe = degree.clamp(max=1), degree.clamp(min=1)
     log = safe.log()
-    terms = [is_linked, degree, degree**2, degree**3, is_linked / safe, log, log**2, log**3]
-    sums = graph.sum_nodes(torch.stack(terms, 1))
-    nodes = sums[:, :1].clamp(min=1)
-    _, k1, k2, k3, inverse, l1, l2, l3 = (sums / nodes).unbind(1)
-    k1, others = k1.clamp(min=1), nodes[:, 0] - 1
-    onward = (k2 / k1 - 1).clamp(min=0)  # the further neighbours at the end of an edge
-    variance = (k3 / k1 - (k2 / k1) ** 2).clamp(min=0)
-    binomial = (onward * (1 - onward / others.clamp(min=1))).clamp(min=LEAST_VARIANCE)
-    skew = (l3 - 3 * l1 * l2 + 2 * l1**3) / (l2 - l1**2 + LEAST_VARIANCE) ** 1.5
-    excess = (triangles - (1 - 1 / k1) ** 3) / (nodes[:, 0] * inverse).clamp(min=1)
+    powers = torch.stack([degree] * 3 + [log] * 3, 1).view(-1, 2, 3).cumprod(2).flatten(1)
+    others = torch.stack([is_linked, is_linked / safe, triangles], 1)
+    sums = graph.sum_nodes(torch.cat([others, powers], 1))
+    nodes, inverses, _, edge_ends = sums[:, :4].clamp(min=1).unbind(1)
+    end_mean, end_square = (sums[:, 4:6] / edge_ends[:, None]).unbind(1)
+    mean, square, cube = (sums[:, 6:] / nodes[:, None]).unbind(1)
+
+    onward = end_mean - 1  # the further neighbours at the end of an edge
+    binomial = onward.addcdiv(onward**2, nodes, value=-1).clamp(min=LEAST_VARIANCE)
+    variance = end_square.addcmul(end_mean, end_mean, value=-1)
+    spread = square.addcmul(mean, mean, value=-1)
+    skew = (
+        cube.addcmul(mean, square.add(spread, alpha=2), value=-1) / (spread + LEAST_VARIANCE) ** 1.5
+    )
+    excess = (sums[:, 2] - (1 - nodes / edge_ends) ** 3) / inverses
     columns = variance / (variance + binomial), skew.tanh() / 2, excess.tanh()
     return torch.stack(columns, 1).to(graph.dtype)
+
+
+def distributions(rows: Tensor, ptr: Tensor, weight: Tensor | None = None) -> Tensor:
+    """``[N, F] -> [G, len(POOLS), F]``."""
+    quantiles = quantile_pool(rows, ptr, list(QUANTILES.values()), weight)
+    return torch.cat([moment_pools(rows, ptr, weight), quantiles], 1)
+
+
+def is_undirected(graph: Graph) -> Tensor:
+    """``[G]``: whether a graph has no weights, and all its arrows are mutual."""
+    turned = graph.reversed()
+    differs = (turned.row != graph.row) | (turned.col != graph.col) | (graph.weight != 1)
+    return sum_by(differs.long(), graph.batch[graph.row], graph.num_graphs) == 0

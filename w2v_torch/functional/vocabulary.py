@@ -11,33 +11,35 @@ MAX_CARRIED = 2**22  # counts at one step of a fit; dense graphs reach it, and k
 GRAPHS_AT_ONCE = 128
 
 
-def common_sequences(graph: Graph, start: Tensor, step: Tensor, length: int, limit: int) -> Tensor:
-    """The keys of a trie of up to ``limit`` sequences; see ``ops.sequence_counts``.
+def common_sequences(
+    graph: Graph, start: Tensor, step: Tensor, length: int, limit: int
+) -> tuple[Tensor, Tensor]:
+    """The keys of a trie of up to ``limit`` sequences, and its states, commonest first.
 
-    Among those that equally many graphs have, shorter ones come first, and then more frequent
-    ones. No sequence can outrank its own prefix, so only the kept ones need to be extended.
+    Ties between numbers of graphs go to the sequence with more walks, up to as many as its prefix
+    has. So none outranks its prefix, and only the kept ones need to be extended.
+    See ``ops.sequence_counts`` for the rest.
     """
-    keys = rank = start.new_empty(0)
+    keys = support = start.new_empty(0)
     frequency = start.new_empty(0, dtype=torch.float64)
-    walks = unmoved_walks(start, len(step))
+    walks, room = unmoved_walks(start, len(step)), max(MAX_CARRIED, len(step))
     for t in range(length + 1):
         new, kind = walks.key.unique(return_inverse=True)
         seen = (kind * graph.num_graphs + graph.batch[walks.node]).unique()
-        support = torch.bincount(seen // graph.num_graphs, minlength=len(new))
-        state = len(keys) + kind
-        keys, rank = torch.cat([keys, new]), torch.cat([rank, t - (length + 1) * support])
-        frequency = torch.cat([frequency, sum_by(walks.count, kind, len(new))])
-        best = torch.from_numpy(np.lexsort([-frequency.numpy(), rank.numpy()]))[:limit].sort()[0]
+        total = sum_by(walks.count, kind, len(new))
+        frequency = torch.cat(
+            [frequency, total.minimum(frequency[new // SYMBOLS - 1]) if t else total]
+        )
+        support = torch.cat([support, torch.bincount(seen // graph.num_graphs, minlength=len(new))])
+        state, keys = len(keys) + kind, torch.cat([keys, new])
+        best = _ranking(support, frequency)[:limit].sort().values
         parent = position_in(best, keys[best] // SYMBOLS - 1)
         keys = (parent + 1) * SYMBOLS + keys[best] % SYMBOLS
-        rank, frequency, state = rank[best], frequency[best], position_in(best, state)
+        support, frequency, state = support[best], frequency[best], position_in(best, state)
         if t < length:
-            walks = walks._replace(key=state).where(state >= 0)
-            room = max(MAX_CARRIED, len(step))
-            walks = longer_walks(
-                graph.rowptr, graph.col, graph.reverse, step, walks, walks.key, room
-            )
-    return keys
+            kept = walks._replace(key=state).where(state >= 0)
+            walks = longer_walks(graph.rowptr, graph.col, graph.reverse, step, kept, room)
+    return keys, _ranking(support, frequency)
 
 
 def sequences_of(keys: Tensor, node_types: int) -> list[tuple[int, ...]]:
@@ -60,13 +62,18 @@ def common_arrivals(
     width = len(candidates) + 1
     columns = torch.full(is_candidate.shape, width - 1)
     columns[is_candidate] = torch.arange(width - 1)
-    support, frequency = np.zeros((2, width))
+    support, frequency = torch.zeros(2, width, dtype=torch.float64)
     for graphs in torch.arange(graph.num_graphs).split(GRAPHS_AT_ONCE):
         part, own = graph.select(graphs), types[graph.ptr[graphs[0]] : graph.ptr[graphs[-1] + 1]]
         counts = arrival_counts(
             part.rowptr, part.col, own, budget, part.batch, columns, len(graphs), width
-        ).numpy()
+        )
         support += (counts > 0).sum(0)
         frequency += counts.sum(0)
-    best = np.lexsort([-frequency[:-1], -support[:-1]])[:limit]
+    best = _ranking(support[:-1], frequency[:-1])[:limit]
     return candidates[best[support[best] > 0]]
+
+
+def _ranking(support: Tensor, frequency: Tensor) -> Tensor:
+    """The largest first; the sort is stable."""
+    return torch.from_numpy(np.lexsort([-frequency.numpy(), -support.numpy()]))

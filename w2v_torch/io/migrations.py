@@ -60,7 +60,8 @@ def _migrate_features(encoder: Any, state: dict[str, Tensor], prefix: str) -> No
     encoder.x_categories, encoder.use_edge_attr = (), False
     width, x = len(state[prefix + "channels.matrix"]), prefix + "attributes.x."
     state |= type(encoder.attributes)(False, False).state_dict(prefix=prefix + "attributes.")
-    state[x + "numeric"], state[x + "channels.offset"] = torch.arange(width), torch.zeros(2, width)
+    state[x + "numeric"] = state[x + "places"] = torch.arange(width)
+    state[x + "channels.offset"] = torch.zeros(2, width)
     for old, new in (("channels.", "channels."), ("x_columns.", "columns.")):
         for key in [key for key in state if key.startswith(prefix + old)]:
             state[x + new + key.removeprefix(prefix + old)] = state.pop(key)

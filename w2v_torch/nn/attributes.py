@@ -12,14 +12,16 @@ from ..functional.pooling import extreme_pools, mean_pool, moment_pools, sum_poo
 from ..functional.walks import landings
 from ..graph import Graph
 from ..ops import sum_by
-from .channels import MAX_CHANNELS, Channels
+from .channels import Channels
 from .table import Categories, FeatureTable
-from .typed_walks import LABEL_SHARE, TypedGraph, View, fit_views
+from .typed_walks import TypedGraph, View, fit_views
 
 STEPS = 3
 POOLED_STEPS = (0, 1, 3)
 POOLS = ("mean", "std", "min", "max")
 MANY_NEIGHBOURS = 8  # as a type, this stands for any more as well
+LABEL_SHARE = 1 / 32  # of the counts, for the nodes' labels, and again for the edges'
+CODED_LABELS = 16  # the commonest labels of the nodes are inputs to the sparse coder too
 NODE_COUNTS = 64  # a node's counts are folded into this many features
 IGNORED = (
     "these graphs have {0} features {1}, but this WalkProfile was fitted without any and ignores "
@@ -56,7 +58,7 @@ class Attributes(nn.Module):
 
     @property
     def row_channels(self) -> int:
-        return len(self._suffixes()) * sum(part.out_channels for part in self._channels())
+        return self.row_width(sum(part.out_channels for part in self._channels()))
 
     @property
     def summary_channels(self) -> int:
@@ -65,6 +67,9 @@ class Attributes(nn.Module):
     @property
     def count_channels(self) -> int:
         return len(self.x.labels) + len(self.edges.labels) + sum(v.out_channels for v in self.views)
+
+    def row_width(self, channels: int) -> int:
+        return len(self._suffixes()) * channels
 
     def summary_width(self, x_channels: int, edge_channels: int) -> int:
         each = 1 + len(POOLS) * len(self._pooled_steps())
@@ -75,12 +80,12 @@ class Attributes(nn.Module):
 
     def fit(self, graph: Graph, x: Categories, edges: Categories, room: int) -> Self:
         """On the CPU, and only once; ``room`` is the most columns that the counts may take."""
-        self.x.fit(graph, x, max(int(LABEL_SHARE * room), 1))
-        self.edges.fit(graph, edges, max(int(LABEL_SHARE * room), 1))
+        self.x.fit(graph, x, int(LABEL_SHARE * room))
+        self.edges.fit(graph, edges, int(LABEL_SHARE * room))
         if len(self.x.usual) or len(self.edges.usual):
             typed = _typed(graph, self.x(graph).codes, self.edges(graph).codes)
-            self.views.extend(fit_views(typed, room, self.directed))
-            self.label_channels = Channels(min(len(self.x.labels), MAX_CHANNELS))
+            self.views.extend(fit_views(typed, room - self.count_channels, self.directed))
+            self.label_channels = Channels(min(len(self.x.labels), CODED_LABELS))
             self.label_channels.to(self.x.channels.mean)
             if len(self.x.labels):
                 self.label_channels.fit(self._one_hot(typed.nodes))
@@ -91,7 +96,7 @@ class Attributes(nn.Module):
         like = self.label_channels.mean
         self.x.follow(state, prefix + "x.")
         self.edges.follow(state, prefix + "edges.")
-        self.label_channels = Channels(min(len(self.x.labels), MAX_CHANNELS)).to(like)
+        self.label_channels = Channels(min(len(self.x.labels), CODED_LABELS)).to(like)
         self.views = nn.ModuleList()
         while (own := f"{prefix}views.{len(self.views)}.") + "keys" in state:
             self.views.append(View(self.directed).to(like))
@@ -150,7 +155,7 @@ class Attributes(nn.Module):
         return total
 
     def row_names(self) -> list[str]:
-        labels = self.x.label_names(self.x.labels[:MAX_CHANNELS].tolist())
+        labels = self.x.label_names(self.x.labels[:CODED_LABELS].tolist())
         return [name + end for end in self._suffixes() for name in self._number_names() + labels]
 
     def summary_names(self) -> list[str]:
@@ -194,7 +199,7 @@ class Attributes(nn.Module):
         yield self.edges.label_numbers(typed.edges), graph.col, len(self.edges.labels)
 
     def _one_hot(self, codes: Tensor) -> Tensor:
-        variable, code = self.x.labels[:MAX_CHANNELS].unbind(1)
+        variable, code = self.x.labels[:CODED_LABELS].unbind(1)
         return (codes.gather(1, variable.expand(len(codes), -1)) == code).double()
 
     def _number_names(self) -> list[str]:

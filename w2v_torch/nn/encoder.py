@@ -26,7 +26,7 @@ from ..graph import (
 from ..io.migrations import migrate_encoder
 from .columns import WalkColumns
 from .config import Configured
-from .measurements import Measurements
+from .measurements import Measurements, has_features
 
 MAX_SAMPLE = 4096
 MEASURED_ROWS_PER_BATCH = 2**14
@@ -199,8 +199,9 @@ class Encoder(Configured):
         ):
             taken.append(item)
             nodes += item.num_nodes
+            enough = 50_000 if has_features(item.graph) else 20_000  # rare types need more
             if (
-                (len(taken) >= 64 and nodes >= 20_000)
+                (len(taken) >= 64 and nodes >= enough)
                 or len(taken) >= MAX_SAMPLE
                 or nodes >= 100_000
             ):

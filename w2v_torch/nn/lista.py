@@ -76,6 +76,15 @@ class LISTA(Configured):
             self.log_threshold.zero_()
             self.momentum.copy_(fista_momentum(self.num_layers))
 
+    def resize(self, in_channels: int) -> None:
+        """Start again with another input width, in the same ``Parameter`` objects."""
+        if in_channels != self.in_channels:
+            with torch.inference_mode(self.atoms.is_inference()):
+                empty = self.atoms.new_empty(self.num_atoms, in_channels)
+                torch.utils.swap_tensors(self.atoms, nn.Parameter(empty, self.atoms.requires_grad))
+            self.in_channels = in_channels
+            self.reset_parameters()
+
     @property
     def dictionary(self) -> Tensor:
         """``[num_atoms, in_channels]``: the parameter ``atoms``, with rows of unit norm."""

@@ -10,13 +10,17 @@ from torch.nn.functional import pad
 
 from .._checks import check_count, check_width
 from ..functional._inputs import Nodes, at_nodes
-from ..functional.pooling import extreme_pools, moment_pools, quantile_pool, signed_pools, sum_pool
+from ..functional.pooling import extreme_pools, signed_pools
 from ..functional.profiles import (
     DEGREE_NAMES,
     GRAPH_NAMES,
+    POOLS,
+    QUANTILES,
     SHAPE_NAMES,
     degree_profiles,
+    distributions,
     graph_profiles,
+    is_undirected,
     node_profile_names,
     node_profiles,
     shape_profiles,
@@ -27,7 +31,7 @@ from ..functional.spectrum import OUTLIER_NAMES, returns_and_outliers
 from ..functional.walks import returns_along_edges
 from ..graph import Graph, as_graph
 from ..ops import owners, sum_by
-from .attributes import NODE_COUNTS, Attributes, Reading
+from .attributes import CODED_LABELS, NODE_COUNTS, Attributes, Reading
 from .channels import MAX_CHANNELS
 from .coder import SparseCoder
 from .lista import LISTA
@@ -36,8 +40,6 @@ from .sampled import EXACT_NODES, NUM_STARTS
 from .scalers import EmbeddingScale, Whiten
 from .table import Categories, checked_categories
 
-QUANTILES = {"min": 0, "q10": 0.1, "q25": 0.25, "median": 0.5, "q75": 0.75, "q90": 0.9, "max": 1}
-POOLS = ("mean", "std", *QUANTILES)
 STRUCTURE_WEIGHT = 0.3  # against node features, in the rows that are coded
 CODE_POOLS = ("positive_sum", "negative_sum", "max", "min")
 # A forest prefers columns of many values to counts, though they carry over less well to
@@ -72,8 +74,8 @@ class WalkProfile(SparseCoder):
         x_categories, edge_categories: The columns that are categories, by place or by name; the
             rest are numbers. By default they are found from the values.
         max_counts: The most columns that count labels and walks over types.
-        x_channels: The width of ``x``. It fixes ``out_channels`` now, at the most that a fit could
-            need; columns that stay unused are zeros.
+        x_channels: The width of ``x``. It fixes every width now, at the most that a fit could
+            need; columns that stay unused are zeros. Otherwise the fit sets the widths.
         exact_nodes, num_starts, sample_seed: See ``SamplingEncoder``.
     """
 
@@ -120,6 +122,7 @@ class WalkProfile(SparseCoder):
         self.attributes = Attributes(directed, self.walks_both_ways)
         self.standardize = EmbeddingScale(len(self._structure_names(POOLS)))
         self.lista = LISTA(len(self.node_names), num_atoms, alpha=alpha, num_layers=num_layers)
+        self._resize()
 
     @property
     def keeps(self) -> tuple[str, ...]:
@@ -130,37 +133,50 @@ class WalkProfile(SparseCoder):
         if self.x_channels is None:
             pooled = len(self.standardize.mean) + len(self._code_pools()) * self.num_atoms
             return pooled + self.attributes.count_channels
-        x, edges = self.x_channels * self.use_x, MAX_CHANNELS * ("edge_attr" in self.keeps)
-        may_count = (x and self.x_categories != ()) or (edges and self.edge_categories != ())
         pooled = len(self._structure_names(POOLS)) + len(CODE_POOLS) * self.num_atoms
-        numbers = self.attributes.summary_width(min(x, MAX_CHANNELS), edges)
-        return pooled + numbers + self.max_counts * bool(may_count)
+        x, edges, _ = self._reserved()
+        return pooled + self.attributes.summary_width(x, edges) + self.max_counts * self._counts
 
     @property
     def node_channels(self) -> int:
-        return self.num_atoms + NODE_COUNTS * self.attributes.has_types
+        return self.num_atoms + NODE_COUNTS * self._counts
 
     def feature_names(self) -> list[str]:
         codes = [f"{kind}_atom{k}" for kind in self._code_pools() for k in range(self.num_atoms)]
         names = self._summary_names() + codes + self.attributes.count_names()
-        return names + [f"unused_{k}" for k in range(self.out_channels - len(names))]
+        return _padded(names, self.out_channels)
 
     def coder_input_names(self) -> list[str]:
-        return self.node_names + self.attributes.row_names()
+        return _padded(self.node_names + self.attributes.row_names(), self.lista.in_channels)
 
     def follow(self, state: Any, prefix: str) -> None:
         if prefix + "fitted" in state:
             self.attributes.follow(state, prefix + "attributes.")
             self._resize()
 
+    @property
+    def _counts(self) -> bool:
+        """Whether there are columns for counts, or room is reserved for them."""
+        if self.x_channels is None:
+            return self.attributes.has_types
+        _, edges, labels = self._reserved()
+        return bool(labels or (edges and self.edge_categories != ()))
+
+    def _reserved(self) -> tuple[int, int, int]:
+        """The most channels that a fit can need: for ``x``'s numbers, the edges', and labels."""
+        x = min(self.x_channels or 0, MAX_CHANNELS) * self.use_x
+        edges = MAX_CHANNELS * ("edge_attr" in self.keeps)
+        return x, edges, CODED_LABELS * (x > 0 and self.x_categories != ())
+
     def _resize(self) -> None:
-        """Make room for what ``attributes`` gives. Parameters of the right shape stay."""
+        """Make room for what ``attributes`` gives."""
         width = len(self._structure_names(self._pools())) + self.attributes.summary_channels
         if width != len(self.standardize.mean):
             self.standardize = EmbeddingScale(width).to(self.fitted)
-        if (width := len(self.node_names) + self.attributes.row_channels) != self.lista.in_channels:
-            lista = LISTA(width, self.num_atoms, alpha=self.alpha, num_layers=self.num_layers)
-            self.lista = lista.to(self.fitted).requires_grad_(self.lista.atoms.requires_grad)
+        reserved = (
+            0 if self.x_channels is None else self.attributes.row_width(sum(self._reserved()))
+        )
+        self.lista.resize(len(self.node_names) + max(self.attributes.row_channels, reserved))
 
     def _pools(self) -> tuple[str, ...]:
         return TYPED_POOLS if self.attributes.has_types else POOLS
@@ -179,7 +195,7 @@ class WalkProfile(SparseCoder):
         own = slice(None) if sample is None else sample.nodes
         owner = graph.batch[own]
         rows, summary = self._structure(graph, sample)
-        if graph.directed and not self.against_arrows and (mutual := _is_undirected(graph)).any():
+        if graph.directed and not self.against_arrows and (mutual := is_undirected(graph)).any():
             plain_rows, plain_summary = self._structure(as_graph(graph, directed=False), sample)
             rows = torch.where(mutual[owner, None], plain_rows, rows)
             summary = torch.where(mutual[:, None], plain_summary, summary)
@@ -205,8 +221,10 @@ class WalkProfile(SparseCoder):
         if self.outliers and self.walks_both_ways:
             scores = [returns_and_outliers(as_graph(graph, directed=False, keep=()), 1, sample)[1]]
         if self.shape:
-            starts = (graph.ptr, None) if sample is None else (sample.ptr(graph), sample.weight)
-            scores.append(shape_profiles(graph, sum_pool(returns[0][:, 2:3], *starts).sum(1)))
+            third = returns[0][:, 2] if self.walk_length > 2 else 0 * returns[0][:, 0]
+            if sample is not None:
+                third = sum_by(third * sample.weight, sample.nodes, graph.num_nodes)
+            scores.append(shape_profiles(graph, third))
         rows, pooled = zip(*map(self._profile, directions, returns, repeat(sample)), strict=True)
         summary = [graph_profiles(graph), torch.cat(pooled, 2).flatten(1), *scores]
         return torch.cat(rows, 1), torch.cat(summary, 1)
@@ -218,18 +236,18 @@ class WalkProfile(SparseCoder):
         degrees = degree_profiles(graph)
         if sample is None:
             rows = node_profiles(graph, returns, degrees)
-            pooled = _distribution(rows, graph.ptr)
+            pooled = distributions(rows, graph.ptr)
         else:
             rows = node_profiles(graph, returns, degrees[sample.nodes], sample.nodes)
-            pooled = _distribution(rows, sample.ptr(graph), sample.weight)
+            pooled = distributions(rows, sample.ptr(graph), sample.weight)
             columns = graph.ptr.new_tensor([self.node_names.index(name) for name in DEGREE_NAMES])
-            pooled = pooled.index_copy(2, columns, _distribution(degrees, graph.ptr))
+            pooled = pooled.index_copy(2, columns, distributions(degrees, graph.ptr))
         if not self.walks_both_ways:
             return rows, pooled
         # A sink counts as of degree 1, and would otherwise look like a link in a chain.
         way_out = (graph.degree > 0).to(graph.dtype)[:, None]
         rows = torch.cat([rows, way_out if sample is None else way_out[sample.nodes]], 1)
-        return rows, torch.cat([pooled, _distribution(way_out, graph.ptr)], 2)
+        return rows, torch.cat([pooled, distributions(way_out, graph.ptr)], 2)
 
     def _read(self, measured: Measurements) -> Reading:
         """The measured rows and summaries, with the columns that come from features."""
@@ -239,7 +257,9 @@ class WalkProfile(SparseCoder):
             kept = len(GRAPH_NAMES) + len(TYPED_POOLS) * len(self.node_names)
             after = len(GRAPH_NAMES) + len(POOLS) * len(self.node_names)
             summary = torch.cat([summary[:, :kept], summary[:, after:]], 1)
-        if graph is None or measured.starts is None or not self.attributes.is_used:
+        if not self.attributes.is_used:
+            return Reading(rows, summary, None)
+        if graph is None:  # there are no nodes
             added = self.attributes.row_channels, self.attributes.summary_channels
             return Reading(pad(rows, (0, added[0])), pad(summary, (0, added[1])), None)
         found = self.attributes(graph, rows.dtype)
@@ -255,7 +275,7 @@ class WalkProfile(SparseCoder):
         rows, _, typed = self._read(measured)
         codes = self.lista(self._condition(at_nodes(rows, chosen)))
         if typed is None:
-            return pad(codes, (0, self.node_channels - self.num_atoms))
+            return _widened(codes, self.node_channels)
         counts = self.attributes.node_counts(typed)[at_nodes(_start_nodes(measured), chosen)]
         return torch.cat([codes, NODE_COUNT_WEIGHT * counts.log1p().to(codes.dtype)], 1)
 
@@ -267,7 +287,7 @@ class WalkProfile(SparseCoder):
         if self.attributes.row_channels:
             x = self._centred_x(rows) / self.x_norm
             structure = torch.cat([STRUCTURE_WEIGHT * structure, x], 1)
-        return structure * has_moved(rows)
+        return _widened(structure * has_moved(rows), self.lista.in_channels)
 
     def _readout(self, measured: Measurements) -> Tensor:
         rows, summary, typed = self._read(measured)
@@ -278,8 +298,7 @@ class WalkProfile(SparseCoder):
             blocks.insert(1, signed_pools(codes, ptr, measured.weights).log1p().flatten(1))
         elif typed is not None:
             blocks += [counts.to(codes.dtype).log1p() for counts in self.attributes.counts(typed)]
-        unused = self.out_channels - sum(block.shape[1] for block in blocks)
-        return torch.cat([*blocks, codes.new_zeros(len(summary), unused)], 1)
+        return _widened(torch.cat(blocks, 1), self.out_channels)
 
     def _fit(self, sample: Measurements, generator: torch.Generator) -> None:
         attributes = Attributes(self.directed, self.walks_both_ways).to("cpu", self.fitted.dtype)
@@ -304,19 +323,14 @@ class WalkProfile(SparseCoder):
             )
 
 
+def _widened(table: Tensor, width: int) -> Tensor:
+    return table if table.shape[1] == width else pad(table, (0, width - table.shape[1]))
+
+
+def _padded(names: list[str], width: int) -> list[str]:
+    return names + [f"unused_{k}" for k in range(width - len(names))]
+
+
 def _start_nodes(measured: Measurements) -> Tensor:
     assert measured.graph is not None and measured.starts is not None
     return measured.starts + measured.graph.ptr[owners(measured.ptr, len(measured.nodes))]
-
-
-def _distribution(rows: Tensor, ptr: Tensor, weight: Tensor | None = None) -> Tensor:
-    """``[N, F] -> [G, len(POOLS), F]``."""
-    quantiles = quantile_pool(rows, ptr, list(QUANTILES.values()), weight)
-    return torch.cat([moment_pools(rows, ptr, weight), quantiles], 1)
-
-
-def _is_undirected(graph: Graph) -> Tensor:
-    """``[G]``: whether a graph has no weights, and all its arrows are mutual."""
-    turned = graph.reversed()
-    differs = (turned.row != graph.row) | (turned.col != graph.col) | (graph.weight != 1)
-    return sum_by(differs.long(), graph.batch[graph.row], graph.num_graphs) == 0

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import torch
 from torch import Tensor, nn
 
-from ..functional.categories import common_rows, find_variables, row_numbers
+from ..functional.categories import common_rows, find_variables, maybe_numbers, row_numbers
 from ..graph import Graph
 from .channels import Channels
 from .columns import Columns
@@ -51,19 +51,21 @@ class FeatureTable(FittedSizes):
     """The fitted reading of ``"x"`` or ``"edge_attr"``.
 
     Attributes:
-        numeric: ``[C]`` the columns that are numbers.
-        members: ``[M, 3]`` each other column, its variable, and the code that a 1 in it means.
+        numeric: ``[C]`` the columns that are read as numbers.
+        places: ``[F]`` all the columns; only its size matters.
+        members: ``[M, 3]`` a column of a category, its variable, and the code of a 1 in it.
         usual: ``[V]`` the commonest code of each variable.
         labels: ``[L, 2]`` the commonest pairs of a variable and a code.
     """
 
     numeric: Tensor
+    places: Tensor
     members: Tensor
     usual: Tensor
     labels: Tensor
 
     def __init__(self, attribute: str) -> None:
-        super().__init__(numeric=(0,), members=(0, 3), usual=(0,), labels=(0, 2))
+        super().__init__(numeric=(0,), places=(0,), members=(0, 3), usual=(0,), labels=(0, 2))
         self.attribute = attribute
         self.columns, self.channels = Columns(attribute, 0), Channels(0)
 
@@ -84,8 +86,11 @@ class FeatureTable(FittedSizes):
             raise ValueError(f"{self.attribute}: {error}") from None
         members = [[k, v, code] for v, own in enumerate(variables) for code, k in enumerate(own, 1)]
         self.members = torch.tensor(members, dtype=torch.long).view(-1, 3)
-        columns = torch.arange(self.width)
-        self.numeric = columns[~torch.isin(columns, self.members[:, 0])]
+        self.places = torch.arange(self.width)
+        is_number = ~torch.isin(self.places, self.members[:, 0])
+        if categories is None:
+            is_number[maybe_numbers(table, variables)] = True
+        self.numeric = self.places[is_number]
         self.channels = Channels(len(self.numeric)).to(self.channels.mean)
         if len(self.numeric):
             self.channels.fit(table[:, self.numeric] if variables else table)
@@ -98,7 +103,7 @@ class FeatureTable(FittedSizes):
 
     def follow(self, state: Any, prefix: str) -> None:
         super().follow(state, prefix)
-        self.columns.width, self.columns.names = len(self.numeric) + len(self.members), None
+        self.columns.width, self.columns.names = len(self.places), None
         if len(self.channels.matrix) != len(self.numeric):
             self.channels = Channels(len(self.numeric)).to(self.channels.mean)
 
@@ -165,7 +170,8 @@ def _labelled(codes: Tensor) -> Tensor:
 def _label_name(columns: list[str], code: int) -> str:
     if len(columns) == 1 and "=" not in columns[0]:
         return f"{columns[0]}={code}"
-    if 1 <= code <= len(columns):
-        return columns[code - 1] if "=" in columns[0] else f"{columns[code - 1]}=1"
     stem, is_named, _ = columns[0].partition("=")
-    return f"{stem}=none" if is_named else f"{columns[0]}..{columns[-1]}=0"
+    if not is_named:  # such as x0..x6=x2
+        stem = f"{columns[0]}..{columns[-1]}"
+    value = columns[code - 1].split("=", 1)[-1] if 1 <= code <= len(columns) else "none"
+    return f"{stem}={value}"

@@ -1,6 +1,6 @@
 """Counts of walks over the types of nodes and edges, from a fitted vocabulary."""
 
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import torch
 from torch import Tensor
@@ -17,19 +17,18 @@ ARRIVAL_TYPES = 32  # only the commonest types can be the ends of an arrival
 SEARCH_BUDGET = 512  # edges tried from each node: 16 steps of a peptide, or 2 at degree 20
 MAX_TYPES = 1024
 MAX_PAIRED = 8  # variables that are each paired with the main one
+SHARE = 1 / 8  # of the columns: for coarse sequences, for coarse arrivals, and for all pairs
+FINE_ARRIVAL_SHARE = 3 / 16  # fine sequences get the rest
 
 
-class Share(NamedTuple):
-    """A view's steps, and its shares of the columns."""
+class Plan(NamedTuple):
+    """A view's variables, its most steps, and its most columns of each kind."""
 
+    nodes: list[int]
+    edges: list[int]
     length: int
-    sequences: float
-    arrivals: float
-
-
-COARSE, FINE = Share(LENGTH, 1 / 8, 1 / 8), Share(LENGTH, 3 / 8, 3 / 16)
-PAIRED = Share(1, 1 / 8 / MAX_PAIRED, 0)
-LABEL_SHARE = 1 / 32  # for the labels of nodes, and again for those of edges
+    sequences: int
+    arrivals: int
 
 
 class TypedGraph(NamedTuple):
@@ -72,29 +71,25 @@ class View(FittedSizes):
     def out_channels(self) -> int:
         return len(self.shown) + len(self.arrivals)
 
-    def fit(
-        self, typed: TypedGraph, nodes: list[int], edges: list[int], share: Share, room: int
-    ) -> "View":
-        self.node_variables, self.edge_variables = (torch.tensor(v).long() for v in (nodes, edges))
-        self.node_types = common_rows(typed.nodes[:, nodes], MAX_TYPES)[0]
-        self.edge_types = common_rows(typed.edges[:, edges], MAX_TYPES)[0]
-        self.steps = torch.arange(share.length)
+    def fit(self, typed: TypedGraph, plan: Plan) -> Self:
+        self.node_variables = torch.tensor(plan.nodes, dtype=torch.long)
+        self.edge_variables = torch.tensor(plan.edges, dtype=torch.long)
+        self.node_types = common_rows(typed.nodes[:, plan.nodes], MAX_TYPES)[0]
+        self.edge_types = common_rows(typed.edges[:, plan.edges], MAX_TYPES)[0]
+        self.steps = torch.arange(plan.length)
         graph, (node, edge) = typed.graph, self.types(typed)
-        columns = int(share.sequences * room)
-        states = columns if self.directed else 2 * columns
-        self.keys = common_sequences(
-            graph, node, self._symbols(graph, node, edge), share.length, states
-        )
-        self.shown = torch.tensor(self._distinct_states()[:columns], dtype=torch.long)
-        if columns := int(share.arrivals * room):
+        states = plan.sequences if self.directed else 2 * plan.sequences
+        symbols = self._symbols(graph, node, edge)
+        self.keys, ranking = common_sequences(graph, node, symbols, plan.length, states)
+        self.shown = torch.tensor(self._distinct(ranking)[: plan.sequences], dtype=torch.long)
+        if plan.arrivals:
             kinds = torch.arange(min(len(self.node_types), ARRIVAL_TYPES) + 1)
-            first, step, last = torch.meshgrid(
-                kinds, torch.arange(ARRIVAL_STEPS), kinds, indexing="ij"
-            )
+            first, step, last = kinds[:, None, None], torch.arange(ARRIVAL_STEPS)[:, None], kinds
+            # One step is a sequence already, and the last kind stands for all the rare types.
             is_wanted = (step > 0) & (first.maximum(last) < kinds[-1])
             is_wanted &= (first <= last) | self.directed
             ends = self._end_types(node)
-            self.arrivals = common_arrivals(graph, ends, is_wanted, SEARCH_BUDGET, columns)
+            self.arrivals = common_arrivals(graph, ends, is_wanted, SEARCH_BUDGET, plan.arrivals)
         return self
 
     def types(self, typed: TypedGraph) -> tuple[Tensor, Tensor]:
@@ -169,9 +164,11 @@ class View(FittedSizes):
         target = node.index_select(0, graph.col)
         return (edge * len(self.node_types) + target).where(target >= 0, -1)
 
-    def _distinct_states(self) -> list[int]:
+    def _distinct(self, states: Tensor) -> list[int]:
         first: dict[tuple[int, ...], int] = {}
-        for state, types in enumerate(sequences_of(self.keys, len(self.node_types))):
+        every = sequences_of(self.keys, len(self.node_types))
+        for state in states.tolist():
+            types = every[state]
             first.setdefault(types if self.directed else min(types, types[::-1]), state)
         return list(first.values())
 
@@ -182,11 +179,14 @@ def fit_views(typed: TypedGraph, room: int, directed: bool) -> list[View]:
     Coarse types carry over to unfamiliar graphs, and fine ones tell similar graphs apart.
     """
     nodes, edges = informative_variables(typed.nodes), informative_variables(typed.edges)
-    coarse = len(common_rows(typed.nodes[:, :1], MAX_TYPES)[0])
-    pairs = [
-        [0, v] for v in nodes[1:] if len(common_rows(typed.nodes[:, [0, v]], MAX_TYPES)[0]) > coarse
-    ]
-    plans = [(nodes[:1], edges[:1], COARSE)] * (len(nodes) > 1 or len(edges) > 1)
-    plans += [(pair, edges[:1], PAIRED) for pair in pairs[:MAX_PAIRED] if len(pairs) > 1]
-    plans += [(nodes, edges, FINE)]
-    return [View(directed).fit(typed, *plan, room) for plan in plans]
+    kinds = [len(common_rows(typed.nodes[:, [0, v]], MAX_TYPES)[0]) for v in nodes]
+    paired = [v for v, count in zip(nodes, kinds, strict=True) if count > kinds[0]][:MAX_PAIRED]
+    share, plans = int(SHARE * room), []
+    if len(nodes) > 1 or len(edges) > 1:
+        plans.append(Plan(nodes[:1], edges[:1], LENGTH, share, share))
+    if len(paired) > 1:
+        plans += [Plan([0, v], edges[:1], 1, share // MAX_PAIRED, 0) for v in paired]
+    views = [View(directed).fit(typed, plan) for plan in plans]
+    arrivals = int(FINE_ARRIVAL_SHARE * room)
+    rest = room - arrivals - sum(view.out_channels for view in views)
+    return [*views, View(directed).fit(typed, Plan(nodes, edges, LENGTH, rest, arrivals))]

@@ -55,11 +55,10 @@ def longer_walks(
     reverse: Tensor,
     step: Tensor,
     walks: Walks,
-    state: Tensor,
     limit: float = np.inf,
 ) -> Walks:
-    """``walks``, which have reached ``state``, after a further step; none if over ``limit``."""
-    size = len(rowptr)
+    """``walks``, whose ``key`` is now their state, a step on; none if they would pass ``limit``."""
+    size, state = len(rowptr), walks.key
     places, group = (state * size + walks.node).unique(return_inverse=True)
     node = places % size
     degree = rowptr.diff()[node]
@@ -102,7 +101,7 @@ def _sequence_counts(
         walks = walks._replace(key=state).where(state >= 0)
         counts.index_add_(0, rows[walks.node] * width + columns[walks.key], walks.count)
         if t < length:
-            walks = longer_walks(rowptr, col, reverse, step, walks, walks.key)
+            walks = longer_walks(rowptr, col, reverse, step, walks)
     return counts.view(height, width)
 
 
