@@ -4,7 +4,7 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from ..plots import as_label
-from .result import Selection
+from .result import MARGINAL, Selection
 from .summary import ASPECTS
 
 DARKEST_GAP = 2
@@ -38,13 +38,13 @@ def plot_ranking(selection: Selection, title: object = "") -> Figure:
     bars.set(xlabel="distance: the mean gap", xticks=[], xmargin=0.3)
     bars.tick_params(length=0)
     bars.spines[:].set_visible(False)
-    figure.suptitle(as_label(f"{title}: {_headline(selection)}".removeprefix(": ")))
+    figure.suptitle(as_label(f"{title}: {_headline(selection)}".removeprefix(": ")), wrap=True)
     return figure
 
 
 def _headline(selection: Selection) -> str:
-    if selection.best == selection.nearest:
+    if selection.best is not None and selection.p_values[selection.best] > MARGINAL:
         return f"{selection.best} fits best"
-    fit = "none fits" if selection.best is None else f"{selection.best} fits"
+    fit = "none fits" if selection.best is None else f"{selection.best} fits only just"
     doubt = ", but too close to call" if selection.too_close_to_call else ""
     return f"{fit}; {selection.nearest} is nearest{doubt}"
