@@ -50,7 +50,8 @@ def walk_products(
             ``D^-1/2 A D^-1/2``, so that a walk may stop once it has mixed.
         parts: The components, if they are at hand; finding them makes a device wait.
     """
-    return walk(*matrix, degree, None, ptr, *parts, starts, None, length, kind)[0]
+    component, count = parts
+    return walk(*matrix, degree, None, ptr, component, count, starts, None, length, kind)[0]
 
 
 def unweighted_returns(
