@@ -76,7 +76,8 @@ class CavityConv(nn.Module):
         precise = torch.promote_types(x.dtype, torch.float32)
         nodes = x.to(precise)
         filtered = nodes.index_select(0, source) * (edges @ self.edge_filter)
-        neighbours = nodes.index_add(0, target, filtered)
+        # index_add is as quick eagerly, but compiles to slow atomic additions.
+        neighbours = nodes.scatter_add(0, target[:, None].expand_as(filtered), filtered)
 
         projected = (self.value_and_gate.weight @ x.T).to(precise)
         values, gates = projected.index_select(1, source).chunk(2)
@@ -113,12 +114,13 @@ def gated_walks(
     slot, reverse_slot = pair_slots(source, target, num_nodes)
 
     def at_nodes(messages: Tensor) -> Tensor:
-        return messages.new_zeros(messages.shape[0], num_nodes).index_add_(1, target, messages)
+        totals = messages.new_zeros(messages.shape[0], num_nodes)
+        return totals.scatter_add_(1, target.expand_as(messages), messages)
 
     def without_reverse(totals: Tensor, messages: Tensor) -> Tensor:
         slots = messages.new_zeros(messages.shape[0], 2 * messages.shape[1])
-        reverse = slots.index_add_(1, slot, messages).index_select(1, reverse_slot)
-        return totals.index_select(1, source) - reverse
+        slots.scatter_add_(1, slot.expand_as(messages), messages)
+        return totals.index_select(1, source) - slots.index_select(1, reverse_slot)
 
     ones = values.new_ones(1, values.shape[1])
     degrees = at_nodes(ones)
