@@ -52,7 +52,7 @@ class Table:
         y, is_binary = self.y[train], self.y.shape[1] == 1 and self.metric is not r2_score
         kind = RandomForestClassifier if is_binary else RandomForestRegressor
         forest = kind(TREES, max_features="sqrt", random_state=seed, n_jobs=-1)
-        if is_smooth:  # MOLTOP's settings (Adamczyk and Czech 2024)
+        if is_smooth:  # larger leaves rank rare classes better
             forest.set_params(min_samples_split=10, **{"criterion": "entropy"} if is_binary else {})
         forest.fit(x[train], np.where(np.isnan(y), np.nanmean(y, 0), y).squeeze())
         answers = forest.predict_proba(x[test])[:, 1] if is_binary else forest.predict(x[test])

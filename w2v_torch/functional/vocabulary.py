@@ -5,9 +5,9 @@ import torch
 from torch import Tensor
 
 from ..graph import Graph
-from ..ops import SYMBOLS, arrival_counts, longer_walks, position_in, sum_by, unmoved_walks
+from ..ops import SYMBOLS, Walks, arrival_counts, longer_walks, position_in, sum_by, unmoved_walks
 
-MAX_CARRIED = 2**22  # counts at one step of a fit; dense graphs reach it, and keep shorter walks
+MAX_CARRIED = 2**21  # counts at one step of a fit; past it, only the best sequences are extended
 GRAPHS_AT_ONCE = 128
 
 
@@ -22,7 +22,7 @@ def common_sequences(
     """
     keys = support = start.new_empty(0)
     frequency = start.new_empty(0, dtype=torch.float64)
-    walks, room = unmoved_walks(start, len(step)), max(MAX_CARRIED, len(step))
+    walks = unmoved_walks(start, len(step))
     for t in range(length + 1):
         new, kind = walks.key.unique(return_inverse=True)
         seen = (kind * graph.num_graphs + graph.batch[walks.node]).unique()
@@ -38,7 +38,8 @@ def common_sequences(
         support, frequency, state = support[best], frequency[best], position_in(best, state)
         if t < length:
             kept = walks._replace(key=state).where(state >= 0)
-            walks = longer_walks(graph.rowptr, graph.col, graph.reverse, step, kept, room)
+            kept = _affordable(graph, kept, _ranking(support, frequency))
+            walks = longer_walks(graph.rowptr, graph.col, graph.reverse, step, kept)
     return keys, _ranking(support, frequency)
 
 
@@ -72,6 +73,14 @@ def common_arrivals(
         frequency += counts.sum(0)
     best = _ranking(support[:-1], frequency[:-1])[:limit]
     return candidates[best[support[best] > 0]]
+
+
+def _affordable(graph: Graph, walks: Walks, ranking: Tensor) -> Walks:
+    """The walks of as many of the first states of ``ranking`` as there is room to extend."""
+    places = (walks.key * graph.num_nodes + walks.node).unique()
+    degree = graph.rowptr.diff()[places % graph.num_nodes]
+    spent = sum_by(degree, places // graph.num_nodes, len(ranking))[ranking].cumsum(0)
+    return walks.where(spent[ranking.argsort()][walks.key] <= max(MAX_CARRIED, len(graph.col)))
 
 
 def _ranking(support: Tensor, frequency: Tensor) -> Tensor:

@@ -21,7 +21,7 @@ from .segments import (
     signed_sums,
     sum_by,
 )
-from .sequences import SYMBOLS, longer_walks, position_in, sequence_counts, unmoved_walks
+from .sequences import SYMBOLS, Walks, longer_walks, position_in, sequence_counts, unmoved_walks
 from .walk import products_from, steps_from, unweighted_returns, walk_entries, walk_products
 from .walk_compiled import small_graph_returns
 from .walk_kernels import CHANGES, CHEBYSHEV, EGO_CHANGES, POWERS
@@ -36,6 +36,7 @@ __all__ = [
     "Block",
     "Parts",
     "SparseMatrix",
+    "Walks",
     "arrival_counts",
     "block_width",
     "boundaries",

@@ -49,22 +49,14 @@ def unmoved_walks(start: Tensor, entries: int) -> Walks:
     return Walks(start, nodes, torch.full_like(start, entries), ones).where(start >= 0)
 
 
-def longer_walks(
-    rowptr: Tensor,
-    col: Tensor,
-    reverse: Tensor,
-    step: Tensor,
-    walks: Walks,
-    limit: float = np.inf,
-) -> Walks:
-    """``walks``, whose ``key`` is now their state, a step on; none if they would pass ``limit``."""
+def longer_walks(rowptr: Tensor, col: Tensor, reverse: Tensor, step: Tensor, walks: Walks) -> Walks:
+    """``walks``, whose ``key`` is now their state, after a further step."""
     size, state = len(rowptr), walks.key
     places, group = (state * size + walks.node).unique(return_inverse=True)
     node = places % size
     degree = rowptr.diff()[node]
     bounds = offsets(degree)
-    if (total := int(bounds[-1])) > limit:
-        return walks.where(state < 0)
+    total = int(bounds[-1])
     entry = ranges(rowptr[node], degree, total)
     owner = torch.repeat_interleave(degree, output_size=total)
     # Every edge gets all that arrived at its source, less what came by its own reverse.
