@@ -8,6 +8,7 @@ import torch
 from harness import collection, compare, in_new_process, run_cases, seconds
 from scipy.spatial.distance import pdist
 from torch_geometric.data import Batch
+from torch_geometric.loader import DataLoader
 from torch_geometric.transforms import AddRandomWalkPE
 
 from w2v_torch import GraphEmbedder, transforms
@@ -16,6 +17,7 @@ from w2v_torch.generators import GeneratedGraphs, erdos_renyi
 from w2v_torch.nn import Walk2VecSC
 
 REPEATS = {"NCI1": 5, "PROTEINS": 5, "ENZYMES": 5, "IMDB-BINARY": 5, "REDDIT-BINARY": 1}
+BATCH = 512
 
 
 def random_graphs(arguments, size, p, count):
@@ -23,8 +25,8 @@ def random_graphs(arguments, size, p, count):
 
 
 def ours_in_batches(graphs):
-    for begin in range(0, len(graphs), 512):
-        return_probabilities(graphs[begin : begin + 512], 30)
+    for begin in range(0, len(graphs), BATCH):
+        return_probabilities(graphs[begin : begin + BATCH], 30)
 
 
 def pyg_one_by_one(graphs):
@@ -87,13 +89,22 @@ def backward(arguments):
 
 
 def returns_collections(arguments):
+    """PyG is quickest graph by graph. It needs minutes for REDDIT-BINARY, hence the sample."""
     ours_in_batches(random_graphs(arguments, 20, 0.2, 2))  # loads the kernels
     for name, repeats in REPEATS.items():
-        graphs = [
-            g.to(arguments.device) for g in collection(arguments, name) if g.num_nodes <= 2000
-        ]
-        label = f"30 return probabilities, {name} in batches; PyG"
-        compare(label, ours_in_batches, pyg_one_by_one, [graphs] * repeats, warm_up=False)
+        whole = collection(arguments, name)
+        sample = whole[::8] if name == "REDDIT-BINARY" else whole
+        graphs = [graph.to(arguments.device) for graph in sample if graph.num_nodes <= 2000]
+        collated = list(DataLoader(graphs, BATCH))
+        calls = {
+            "lists": partial(ours_in_batches, graphs),
+            "collated": lambda batches=collated: [return_probabilities(b, 30) for b in batches],
+            "PyG": partial(pyg_one_by_one, graphs),
+        }
+        times = np.median([[*map(seconds, calls.values())] for _ in range(repeats)], 0)
+        for form, taken in zip(calls, times, strict=True):
+            label = f"30 return probabilities, {name}; {form}"
+            print(f"{label:58} {1e3 * taken:10.2f} ms: {times[-1] / taken:6.1f}x", flush=True)
 
 
 def distances(arguments):
