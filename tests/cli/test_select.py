@@ -20,7 +20,8 @@ def test_memberships_are_written_under_the_nodes_names(w2v, tmp_path):
     graph = nx.stochastic_block_model([20, 40], [[0.5, 0.01], [0.01, 0.3]], seed=0)
     nx.write_edgelist(nx.relabel_nodes(graph, "n{}".format), "g.txt", data=False)
     flags = "--families unequal_block_model --simulations 20 --alpha 0.05"
-    w2v(f"select g.txt {flags} --memberships blocks.csv")
+    report = json.loads(w2v(f"select g.txt {flags} --memberships blocks.csv --json"))
     header, *rows = (tmp_path / "blocks.csv").read_text().split()
     assert header == "node,block"
     assert set(rows) == {f"n{node},{int(node < 20)}" for node in graph}
+    assert list(map("{},{}".format, report["nodes"], report["memberships"])) == rows

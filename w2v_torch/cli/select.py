@@ -41,6 +41,7 @@ def run(arguments: Namespace) -> None:
         verbose=not arguments.quiet,
         device=options.device(arguments),
     )
+    nodes = list(graphs[0].get("node_names") or range(graphs[0].num_nodes))
     if arguments.plot:
         from ..plots import save_figure
 
@@ -49,5 +50,5 @@ def run(arguments: Namespace) -> None:
         blocks = selection.memberships
         assert blocks is not None
         with open_table(arguments.memberships, ["block"], "node") as write:
-            write(blocks[:, None], graphs[0].get("node_names") or range(len(blocks)), {}, ())
-    print(json.dumps(selection.to_dict()) if arguments.json else selection)
+            write(blocks[:, None], nodes, {}, ())
+    print(json.dumps(selection.to_dict() | {"nodes": nodes}) if arguments.json else selection)

@@ -15,7 +15,8 @@ def plot_ranking(selection: Selection, title: object = "") -> Figure:
     """A row for each family, the nearest on top: its gap in each aspect, and its distance."""
     names = selection.ranking
     fits = [selection.families[name] for name in names]
-    gaps, explained = np.moveaxis([list(fit.aspects.values()) for fit in fits], 2, 0)
+    gaps = np.array([[aspect.gap for aspect in fit.aspects.values()] for fit in fits])
+    explained = np.array([[aspect.explained for aspect in fit.aspects.values()] for fit in fits])
     figure = Figure((10, 1.3 + 0.33 * len(names)), layout="constrained")
     grid, bars = figure.subplots(1, 2, sharey=True, width_ratios=(5, 2.2))
 
