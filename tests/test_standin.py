@@ -18,6 +18,7 @@ from w2v_torch.functional import return_probabilities
 BUDGETS = {"returns": (3, 200), **dict.fromkeys(nn.ENCODERS, (8, 1000))}
 # These graphs take two walks, since only some are dense, and 64 cavity sweeps.
 BUDGETS |= {"profile": (8, 1400), "cavity": (8, 1750)}
+BUDGETS |= {"typed": (9, 1650)}  # one wait to check x, and one to count its walks on the host
 
 
 def test_the_gpu_tests_pass_on_the_imitation():
@@ -27,17 +28,21 @@ def test_the_gpu_tests_pass_on_the_imitation():
 
 
 @pytest.mark.parametrize("name", BUDGETS)
-def test_a_batch_seldom_waits_for_the_host(name, cuda):
+def test_a_batch_seldom_waits_for_the_host(name, cuda, short_fits):
     if cuda.type == "cuda":
         pytest.skip("only the imitation counts")
     from tests.standin import counts
 
     graphs = [as_data(nx.gnm_random_graph(n, 2 * n + n % 3 - 1, seed=n)) for n in range(8, 72)]
+    if name == "typed":
+        graphs = [g.update({"x": torch.eye(3)[torch.arange(g.num_nodes) % 3]}) for g in graphs]
     batch = Batch.from_data_list(graphs).to(cuda)
     if name == "returns":
         function = lambda batch: return_probabilities(batch, 30)  # noqa: E731
     else:
-        function = copy.deepcopy(nn.named_encoder(name).fit(graphs[:8])).to(cuda)
+        encoder = nn.named_encoder("profile" if name == "typed" else name).fit(graphs[:8])
+        assert name != "typed" or encoder.attributes.has_types
+        function = copy.deepcopy(encoder).to(cuda)
     with torch.no_grad():
         function(batch)
         counts.clear()

@@ -14,7 +14,7 @@ from ..graph import Graph
 from ..ops import sum_by
 from .channels import Channels
 from .table import Categories, FeatureTable
-from .typed_walks import TypedGraph, View, fit_views
+from .typed_walks import TypedGraph, View, fit_views, moved_to_host
 
 STEPS = 3
 POOLED_STEPS = (0, 1, 3)
@@ -137,8 +137,9 @@ class Attributes(nn.Module):
         graph = typed.graph
         for labels, nodes, width in self._labels(typed):
             yield _tally(labels, graph.batch[nodes], graph.num_graphs, width)
-        for view in self.views:
-            yield from view(typed)
+        views, on_host = moved_to_host(self.views, typed)
+        blocks = (block for view in views for block in view(on_host))
+        yield from blocks if typed.nodes.is_cpu else [torch.cat([*blocks], 1).to(graph.device)]
 
     def node_counts(self, typed: TypedGraph) -> Tensor:
         """``[N, NODE_COUNTS]``: the same counts for each node, with several added in a column."""
@@ -149,10 +150,12 @@ class Attributes(nn.Module):
             folded = ((labels + shift) % NODE_COUNTS).where(labels >= 0, -1)
             total += _tally(folded, nodes, graph.num_nodes, NODE_COUNTS)
             shift += width
-        for view in self.views:
-            total += view.folded(typed, NODE_COUNTS, shift)
+        views, on_host = moved_to_host(self.views, typed)
+        walks = torch.zeros_like(total, device="cpu")
+        for view in views:
+            walks += view.folded(on_host, NODE_COUNTS, shift)
             shift += len(view.node_types)
-        return total
+        return total + walks.to(graph.device)
 
     def row_names(self) -> list[str]:
         labels = self.x.label_names(self.x.labels[:CODED_LABELS].tolist())

@@ -1,5 +1,8 @@
 """Counts of walks over the types of nodes and edges, from a fitted vocabulary."""
 
+from collections.abc import Sequence
+from copy import copy
+from itertools import islice
 from typing import NamedTuple, Self
 
 import torch
@@ -171,6 +174,22 @@ class View(FittedSizes):
             types = every[state]
             first.setdefault(types if self.directed else min(types, types[::-1]), state)
         return list(first.values())
+
+
+def moved_to_host(views: Sequence[View], typed: TypedGraph) -> tuple[Sequence[View], TypedGraph]:
+    """Both, on the CPU after one transfer. Counting on a device would wait for it at every step."""
+    if typed.nodes.is_cpu:
+        return views, typed
+    graph = typed.graph
+    tensors = [graph.rowptr, graph.col, graph.ptr, typed.nodes, typed.edges]
+    tensors += [table for view in views for _, table in view.named_buffers(remove_duplicate=False)]
+    pieces = torch.cat([t.flatten() for t in tensors]).cpu().split([t.numel() for t in tensors])
+    moved = (piece.view(tensor.shape) for piece, tensor in zip(pieces, tensors, strict=True))
+    rowptr, col, ptr, nodes, edges = islice(moved, 5)
+    copies = [copy(view) for view in views]
+    for view in copies:
+        view._buffers = {name: next(moved) for name in view._buffers}
+    return copies, TypedGraph(Graph(rowptr, col, None, ptr, graph.directed), nodes, edges)
 
 
 def fit_views(typed: TypedGraph, room: int, directed: bool) -> list[View]:
