@@ -26,7 +26,7 @@ def common_sequences(
     for t in range(length + 1):
         new, kind = walks.key.unique(return_inverse=True)
         seen = (kind * graph.num_graphs + graph.batch[walks.node]).unique()
-        total = sum_by(walks.count, kind, len(new))
+        total = sum_by(walks.number, kind, len(new))
         frequency = torch.cat(
             [frequency, total.minimum(frequency[new // SYMBOLS - 1]) if t else total]
         )

@@ -24,12 +24,12 @@ SYMBOLS = 2**32
 
 
 class Walks(NamedTuple):
-    """``count`` walks with one ``key`` that end at ``node``, where ``back`` would turn back."""
+    """``number`` walks with one ``key`` that end at ``node``, where ``back`` would turn back."""
 
     key: Tensor
     node: Tensor
     back: Tensor
-    count: Tensor
+    number: Tensor
 
     def where(self, is_kept: Tensor) -> "Walks":
         kept = is_kept.nonzero()[:, 0]
@@ -60,9 +60,9 @@ def longer_walks(rowptr: Tensor, col: Tensor, reverse: Tensor, step: Tensor, wal
     entry = ranges(rowptr[node], degree, total)
     owner = torch.repeat_interleave(degree, output_size=total)
     # Every edge gets all that arrived at its source, less what came by its own reverse.
-    arrived = walks.count.new_zeros(len(places)).index_add(0, group, walks.count)
+    arrived = walks.number.new_zeros(len(places)).index_add(0, group, walks.number)
     back = (bounds[group] + walks.back - rowptr[walks.node]).where(walks.back < len(col), total)
-    count = pad(arrived[owner], (0, 1)).index_add(0, back, -walks.count)[:-1]
+    count = pad(arrived[owner], (0, 1)).index_add(0, back, -walks.number)[:-1]
     key = (places // size + 1)[owner] * SYMBOLS + step[entry]
     return Walks(key, col[entry], reverse[entry], count).where((count > 0) & (step[entry] >= 0))
 
@@ -91,7 +91,7 @@ def _sequence_counts(
     for t in range(length + 1):
         state = position_in(keys, walks.key)
         walks = walks._replace(key=state).where(state >= 0)
-        counts.index_add_(0, rows[walks.node] * width + columns[walks.key], walks.count)
+        counts.index_add_(0, rows[walks.node] * width + columns[walks.key], walks.number)
         if t < length:
             walks = longer_walks(rowptr, col, reverse, step, walks)
     return counts.view(height, width)
