@@ -28,6 +28,7 @@ plugins:
 nav:
   - index.md
   - Recipes:
+      - recipes/molecules.md
       - recipes/gnn.md
       - recipes/lightning.md
       - recipes/export.md
@@ -42,6 +43,7 @@ nav:
       - model-selection.md
       - command-line.md
       - files.md
+      - molecules.md
       - scale.md
       - export.md
   - Evidence:

@@ -35,3 +35,15 @@ def write_folder(folder, graphs, labels=None, table=None):
 
 def distinct_graphs(count, seed=0):
     return [nx.barabasi_albert_graph(12 + k % 7, 2, seed=seed + k) for k in range(count)]
+
+
+CORES = ["c1ccccc1", "C1CCCCC1", "C1CCCC1", "c1ccncc1", "C1CC1", "c1ccsc1", "C1CCOC1", "C1CCC1"]
+TAILS = ["C", "OC", "CC", "OCC", "CCC", "OCCC"]
+MOLECULES = [tail + core for core in CORES for tail in TAILS]
+
+
+def write_molecules(path, smiles=MOLECULES, **columns):
+    rows = zip(smiles, *columns.values(), strict=True)
+    lines = [["smiles", *columns], *(["" if c is None else str(c) for c in row] for row in rows)]
+    path.write_text("".join(",".join(line) + "\n" for line in lines))
+    return path

@@ -4,6 +4,12 @@ import math
 from collections.abc import Collection
 from numbers import Integral, Real
 
+MOLECULE_WIDTHS = {9, 10}
+MOLECULE_ADVICE = (
+    "; if these are molecules, PyG's from_smiles gives 9, and tables and w2v_torch.from_smiles "
+    "give 10 with other codes: use the one that the model was fitted with"
+)
+
 
 def check_count(name: str, value: object, low: int = 1, high: float = math.inf) -> None:
     """Require an integer in ``[low, high]``."""
@@ -23,7 +29,8 @@ def check_width(name: str, found: int | None, expected: int) -> None:
     """Require features ``name`` with as many columns as a model was built for."""
     if found != expected:
         got = "none" if found is None else found
-        raise ValueError(f"the model expects {name} with {expected} columns, got {got}")
+        advice = MOLECULE_ADVICE if {found, expected} == MOLECULE_WIDTHS else ""
+        raise ValueError(f"the model expects {name} with {expected} columns, got {got}{advice}")
 
 
 def check_choice(name: str, value: object, choices: Collection[object]) -> None:

@@ -6,7 +6,7 @@ import gc
 import signal
 import sys
 import warnings
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
 from .. import __version__
 from . import coverage, embed, evaluate, predict, select
@@ -36,31 +36,24 @@ def main(argv: Sequence[str] | None = None) -> None:
         )
     for name, purpose in TRAINING_COMMANDS.items():
         commands.add_parser(name, help=purpose)
-    words = sys.argv[1:] if argv is None else argv
+    words = sys.argv[1:] if argv is None else list(argv)
     try:
         with warnings.catch_warnings():
             warnings.showwarning = lambda text, *_: print(f"w2v: warning: {text}", file=sys.stderr)
-            if words and words[0] == "predict" and (simple := predict.parse(words[1:])):
-                _run(predict.run, simple)
-            elif words and words[0] in TRAINING_COMMANDS:
+            simple = predict.parse(words[1:]) if words[:1] == ["predict"] else None
+            if simple is None and words and words[0] in TRAINING_COMMANDS:
                 from . import training
 
-                training.main(argv)
-            else:
-                arguments = parser.parse_args(words)
-                _run(COMMANDS[arguments.command].run, arguments)
+                return training.main(argv)
+            if argv is None:  # as an exit, a scheduler's SIGTERM removes unfinished output
+                signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+            if simple is not None:
+                return predict.run(simple)
+            arguments = parser.parse_args(words)
+            COMMANDS[arguments.command].run(arguments)
     except BrokenPipeError:
         sys.exit(141)
     except (ValueError, OSError, MemoryError, ModuleNotFoundError) as error:
         sys.exit(f"w2v: error: {error}")
     except KeyboardInterrupt:
         sys.exit(130)
-
-
-def _run(command: Callable[[argparse.Namespace], None], arguments: argparse.Namespace) -> None:
-    """A scheduler's SIGTERM becomes an exit, which removes any unfinished output."""
-    before = signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
-    try:
-        command(arguments)
-    finally:
-        signal.signal(signal.SIGTERM, before)

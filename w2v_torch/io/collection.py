@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 from functools import lru_cache
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from .parsed import ReadOptions
+from .parsed import Fields, ReadOptions
 
 if TYPE_CHECKING:
     from torch_geometric.data import Data
@@ -57,6 +57,18 @@ class GraphList(list[Any]):
             if classes is not None:
                 y = graph["y"].item()
                 graph["label"] = NO_LABEL if math.isnan(y) else classes[int(y)]
+
+
+def as_data(graphs: Iterable[Fields]) -> list["Data"]:
+    """PyG's objects for what a reader gave."""
+    from torch_geometric.data import Data  # a slow import
+
+    result = []
+    for fields in graphs:
+        result.append(data := Data())
+        # The constructor looks for a setter for every key, which takes longer than all else here.
+        data.stores[0]._mapping.update((k, v) for k, v in fields.items() if v is not None)
+    return result
 
 
 class ReadInfo(NamedTuple):

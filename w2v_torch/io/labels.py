@@ -52,7 +52,9 @@ def label_column(cells: Sequence[str], lines: Sequence[int]) -> pd.Series:
     for twin, name in _near_twins(words.unique()):
         line = words.index[words == name][0]
         raise ValueError(f"line {line}: {name!r} is spelt {twin!r} above; use one spelling")
-    return column.mask(is_missing & ~(lower.isin(MAY_BE_CLASSES) & (len(words) > 0)), "")
+    if not words.str.lower().isin(TRUTH).all():
+        is_missing &= ~lower.isin(MAY_BE_CLASSES)
+    return column.mask(is_missing, "")
 
 
 def _is_number_typed(cell: str) -> bool:

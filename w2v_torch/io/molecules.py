@@ -1,7 +1,7 @@
 """From SMILES to graphs of atoms and bonds, through RDKit."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from functools import cache
 from itertools import islice, pairwise
 from typing import TYPE_CHECKING, Any
@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import torch
 
+from .collection import as_data
 from .parsed import Fields
 
 if TYPE_CHECKING:
@@ -27,6 +28,9 @@ ATOM_COLUMNS = {
     "isotope": "GetIsotope",
 }
 BOND_COLUMNS = {"bond": "GetBondType", "stereo": None, "conjugated": "GetIsConjugated"}
+ENDS = {"begin": "GetBeginAtomIdx", "end": "GetEndAtomIdx"}
+# Asking RDKit takes a third of the time, and these columns are zero unless the SMILES has a sign.
+SIGNS = {"chirality": "@", "stereo": r"[/\\]", "radicals": r"\[", "isotope": r"\[\d"}
 NAMES = {"x_names": ",".join(ATOM_COLUMNS), "edge_attr_names": ",".join(BOND_COLUMNS)}
 # RDKit's own tags turn with the order in which a SMILES lists the neighbours; CIP labels do not.
 CHIRALITY = {"R": 1, "S": 2, "r": 3, "s": 4}
@@ -43,8 +47,6 @@ def from_smiles(smiles: Iterable[str]) -> list["Data"]:
     ``edge_attr_names`` name. Atoms come in canonical order, so every spelling of a molecule gives
     the same graph; ``smiles_atom [N]`` is each one's index in RDKit's reading of the string.
     """
-    from torch_geometric.data import Data
-
     if isinstance(smiles, str):
         raise TypeError("from_smiles takes a list of SMILES, not one string")
 
@@ -55,7 +57,7 @@ def from_smiles(smiles: Iterable[str]) -> list["Data"]:
             except ValueError as error:
                 raise ValueError(f"item {position}: {error}") from None
 
-    return [Data(**fields) for fields in molecule_graphs(molecules())]
+    return as_data(molecule_graphs(molecules()))
 
 
 def parse_smiles(smiles: str) -> Any:
@@ -77,7 +79,7 @@ def parse_smiles(smiles: str) -> Any:
             problems = [] if draft is None else chem.DetectChemistryProblems(draft)
             cause = f" ({problems[0].Message().strip()})" if problems else ""
             raise ValueError(f"RDKit cannot parse the SMILES {text[:80]!r}{cause}")
-    if _has_stereo(text):
+    if re.search(f"{SIGNS['chirality']}|{SIGNS['stereo']}", text):
         try:
             chem.AssignCIPLabels(molecule, maxRecursiveIterations=MAX_CIP_STEPS)
         except RuntimeError:
@@ -105,16 +107,15 @@ def canonical_smiles(smiles: str) -> str:
 def _graphs(molecules: Iterable[tuple[str, Any]]) -> list[Fields]:
     """RDKit is asked for one column at a time, and NumPy orders all the molecules at once."""
     chem = _rdkit()
-    atoms = _Columns(chem.Atom, ATOM_COLUMNS.values(), CHIRALITY)
-    bonds = _Columns(
-        chem.Bond, [*BOND_COLUMNS.values(), "GetBeginAtomIdx", "GetEndAtomIdx"], BOND_STEREO
-    )
+    atoms = _Columns(chem.Atom, ATOM_COLUMNS, CHIRALITY)
+    bonds = _Columns(chem.Bond, BOND_COLUMNS | ENDS, BOND_STEREO)
     texts, ranks = [], []
     for text, molecule in molecules:
         texts.append(text)
-        ranks += chem.CanonicalRankAtoms(molecule)
-        atoms.add(map(molecule.GetAtomWithIdx, range(molecule.GetNumAtoms())), "@" in text)
-        bonds.add(map(molecule.GetBondWithIdx, range(molecule.GetNumBonds())), _has_slash(text))
+        indices = range(molecule.GetNumAtoms())
+        ranks += map(chem.CanonicalRankAtoms(molecule).__getitem__, indices)  # its iterator is slow
+        atoms.add(map(molecule.GetAtomWithIdx, indices), text)
+        bonds.add(map(molecule.GetBondWithIdx, range(molecule.GetNumBonds())), text)
     if not texts:
         return []
 
@@ -148,33 +149,23 @@ def _graphs(molecules: Iterable[tuple[str, Any]]) -> list[Fields]:
 class _Columns:
     """Collects what ``methods`` say of atoms or of bonds; None stands for the CIP label."""
 
-    def __init__(self, kind: type, methods: Iterable[str | None], labels: dict[str, int]) -> None:
-        self.getters = [method and getattr(kind, method) for method in methods]
-        self.columns: list[list[int]] = [[] for _ in self.getters]
+    def __init__(self, kind: type, methods: Mapping[str, Any], labels: dict[str, int]) -> None:
+        self.getters = [getattr(kind, name) if name else self._label for name in methods.values()]
+        self.signs = [name in SIGNS and re.compile(SIGNS[name]) for name in methods]
+        self.columns: list[list[int]] = [[] for _ in methods]
         self.labels, self.ptr = labels, [0]
 
-    def add(self, items: Iterable[Any], has_stereo: bool) -> None:
+    def add(self, items: Iterable[Any], smiles: str) -> None:
         items = list(items)
         self.ptr.append(self.ptr[-1] + len(items))
-        for column, getter in zip(self.columns, self.getters, strict=True):
-            if getter:
-                column += map(getter, items)
-            else:
-                column += map(self._label, items) if has_stereo else [0] * len(items)
+        for column, getter, sign in zip(self.columns, self.getters, self.signs, strict=True):
+            column += [0] * len(items) if sign and not sign.search(smiles) else map(getter, items)
 
     def table(self) -> np.ndarray:
         return np.stack([np.fromiter(column, np.int64) for column in self.columns], 1)
 
     def _label(self, item: Any) -> int:
         return self.labels.get(item.GetProp("_CIPCode"), 0) if item.HasProp("_CIPCode") else 0
-
-
-def _has_slash(smiles: str) -> bool:
-    return "/" in smiles or "\\" in smiles
-
-
-def _has_stereo(smiles: str) -> bool:
-    return "@" in smiles or _has_slash(smiles)
 
 
 @cache

@@ -11,7 +11,7 @@ from typing import Any, TypeAlias
 import torch
 
 from .atomic import same_file
-from .collection import GraphList
+from .collection import GraphList, as_data
 from .files import file_names, read_files
 from .parsed import ReadOptions
 from .smiles_table import find_tables, read_molecules, stream_molecules
@@ -58,8 +58,8 @@ def read_graphs(
         smiles_column, id_column, split_column: The columns of a table that hold the molecules,
             their names, and ``train``, ``validation`` or ``test``. By default the headings tell.
         targets: The columns that become ``y``, with NaN in their gaps. By default the only other
-            column; or all others, if they hold only 0 and 1; or the one headed ``class``,
-            ``label`` or ``target``.
+            column; the one headed ``class``, ``label`` or ``target``; or all columns of numbers, if
+            all hold only 0 and 1, or all hold fractions.
         skip_invalid: Leave out the rows whose SMILES cannot be parsed, with a warning.
         node_features, edge_features: The attributes of GraphML or GML that become ``x`` and
             ``edge_attr``. Words are categories; ``"NAME:category"`` reads numbers so too.
@@ -89,12 +89,9 @@ def read_collection(
 
     Unless ``labelled``, a table of molecules is read without its targets and its split.
     """
-    from torch_geometric.data import Data
-
     (graphs,) = _read_parts(path, options, table, labelled, whole=True)
     graphs.annotate()
-    for k, fields in enumerate(graphs):
-        graphs[k] = Data(**fields)
+    graphs[:] = as_data(graphs)
     return graphs
 
 

@@ -22,6 +22,7 @@ NAME_HEADINGS = (r"(.* )?(id|ids|[cs]id|(mol|chembl|zinc|compound)id)", r"(.* )?
 COUNTER_HEADING = r"|unnamed\d+|index|idx|num|no|row"
 SPLIT_HEADING = r"split|set|subset|partition"
 PARTS = {"train": "train(ing)?", "validation": "val(id(ation)?)?|dev", "test": "test(ing)?"}
+FRACTION = re.compile(r"[-+]?\d*[.,]\d*[1-9]\d*([eE][-+]?\d+)?")
 ROWS_PER_PART = 512
 LINES_SHOWN = 10
 BYTES_PER_MOLECULE, BYTES_PER_CHARACTER = 3000, 100  # of a Data, and of its atoms and bonds
@@ -197,7 +198,7 @@ def _attach_targets(
 
 
 def _likely_targets(table: SmilesTable, rows: list[Row], used: set[int | None]) -> list[int]:
-    """Empty if there is doubt: among several columns of numbers, some may be descriptors."""
+    """Empty if there is doubt: beside other numbers, whole ones may be ids or descriptors."""
     from .labels import HEADINGS, is_yes_or_no
 
     others = named(f"{COUNTER_HEADING}|{HEADING}|split", tuple(table.headings))
@@ -208,8 +209,11 @@ def _likely_targets(table: SmilesTable, rows: list[Row], used: set[int | None]) 
         return list(values)
     if len(headed := [k for k in values if table.headings[k].lower() in HEADINGS]) == 1:
         return headed
-    has_numbers = any(is_number(cell) for k in values.keys() - binary for cell in values[k])
-    return [] if has_numbers else binary
+    numeric = [k for k, own in values.items() if k not in binary and any(map(is_number, own))]
+    measured = [k for k in numeric if any(map(FRACTION.fullmatch, values[k]))]
+    if not numeric:
+        return binary
+    return measured if measured == numeric and not binary else []
 
 
 def _is_none(names: Iterable[str | int]) -> bool:
