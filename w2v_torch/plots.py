@@ -80,17 +80,12 @@ def figure_of(axes: Axes) -> Figure:
 
 def _principal_axes(embedding: np.ndarray, title: str, axes: Axes) -> tuple[Axes, np.ndarray]:
     """``axes``, labelled for the first two principal components, and those components."""
-    points, (first, second) = _project(embedding)
+    pca = PCA(2, random_state=0)
+    points = pca.fit_transform(StandardScaler().fit_transform(embedding.astype(float)))
+    first, second = pca.explained_variance_ratio_
     axes.set(xlabel=f"component 1 ({first:.0%})", ylabel=f"component 2 ({second:.0%})")
     axes.set_title(as_label(title))
     return axes, points
-
-
-def _project(embedding: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The first two principal components, and their shares of the variance."""
-    pca = PCA(2, random_state=0)
-    points = pca.fit_transform(StandardScaler().fit_transform(embedding.astype(float)))
-    return points, pca.explained_variance_ratio_
 
 
 def plot_coverage(

@@ -109,7 +109,8 @@ def _graphs(molecules: Iterable[tuple[str, Any]]) -> list[Fields]:
     chem = _rdkit()
     atoms = _Columns(chem.Atom, ATOM_COLUMNS, CHIRALITY)
     bonds = _Columns(chem.Bond, BOND_COLUMNS | ENDS, BOND_STEREO)
-    texts, ranks = [], []
+    texts: list[str] = []
+    ranks: list[int] = []
     for text, molecule in molecules:
         texts.append(text)
         indices = range(molecule.GetNumAtoms())
