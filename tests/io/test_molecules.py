@@ -1,3 +1,4 @@
+import gc
 import gzip
 from collections import Counter
 
@@ -63,6 +64,16 @@ def test_every_spelling_gives_one_graph(smiles):
         atom.SetAtomMapNum(99 - atom.GetIdx())
     first, *others = from_smiles([smiles, *spellings, Chem.MolToSmiles(molecule)])
     assert all(tensors(graph) == tensors(first) for graph in others)
+
+
+def test_parsing_leaves_nothing_for_the_garbage_collector():
+    """A stream makes few objects, so a cycle would hold its lists for many batches."""
+    gc.disable()
+    try:
+        from_smiles(HARD)
+        assert not any(type(item) is molecules._Columns for item in gc.get_objects(0))
+    finally:
+        gc.enable()
 
 
 def test_stereoisomers_and_isotopes_differ():

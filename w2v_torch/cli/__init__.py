@@ -7,12 +7,12 @@ import signal
 import sys
 import warnings
 from collections.abc import Sequence
+from importlib import import_module
 
 from .. import __version__
 from . import coverage, embed, evaluate, predict, select
 
 COMMANDS = {"embed": embed, "evaluate": evaluate, "select": select, "coverage": coverage}
-OBJECTS_PER_COLLECTION = 100_000
 TRAINING_COMMANDS = {
     "fit": "Train a model with Lightning.",
     "validate": "Score a checkpoint on the validation part.",
@@ -22,11 +22,6 @@ TRAINING_COMMANDS = {
 
 
 def main(argv: Sequence[str] | None = None) -> None:
-    if argv is None:  # the process is ours
-        # Importing torch makes a million objects that all live on. By default Python would search
-        # them for garbage again and again, and once more at exit.
-        gc.set_threshold(OBJECTS_PER_COLLECTION)
-        atexit.register(gc.freeze)
     parser = argparse.ArgumentParser("w2v", description="Random walks as features for graphs.")
     parser.add_argument("--version", action="version", version=__version__)
     commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
@@ -45,15 +40,26 @@ def main(argv: Sequence[str] | None = None) -> None:
                 from . import training
 
                 return training.main(argv)
-            if argv is None:  # as an exit, a scheduler's SIGTERM removes unfinished output
-                signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
-            if simple is not None:
-                return predict.run(simple)
-            arguments = parser.parse_args(words)
-            COMMANDS[arguments.command].run(arguments)
+            arguments = simple or parser.parse_args(words)
+            if argv is None:
+                _set_up_process()
+            (predict if simple else COMMANDS[arguments.command]).run(arguments)
     except BrokenPipeError:
         sys.exit(141)
     except (ValueError, OSError, MemoryError, ModuleNotFoundError) as error:
         sys.exit(f"w2v: error: {error}")
     except KeyboardInterrupt:
         sys.exit(130)
+
+
+def _set_up_process() -> None:
+    """Settings for a process that does nothing but run one command."""
+    # As an exit, a scheduler's SIGTERM removes any unfinished output.
+    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    # These imports make objects that all live on, which Python would search for garbage again
+    # and again, and once more at exit.
+    gc.disable()
+    import_module("..nn", __name__)
+    gc.freeze()
+    gc.enable()
+    atexit.register(gc.freeze)

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterable, Iterator, Mapping
-from functools import cache
+from functools import cache, partial
 from itertools import islice, pairwise
 from typing import TYPE_CHECKING, Any
 
@@ -151,10 +151,11 @@ class _Columns:
     """Collects what ``methods`` say of atoms or of bonds; None stands for the CIP label."""
 
     def __init__(self, kind: type, methods: Mapping[str, Any], labels: dict[str, int]) -> None:
-        self.getters = [getattr(kind, name) if name else self._label for name in methods.values()]
+        label = partial(_cip_label, labels)
+        self.getters = [getattr(kind, name) if name else label for name in methods.values()]
         self.signs = [name in SIGNS and re.compile(SIGNS[name]) for name in methods]
         self.columns: list[list[int]] = [[] for _ in methods]
-        self.labels, self.ptr = labels, [0]
+        self.ptr = [0]
 
     def add(self, items: Iterable[Any], smiles: str) -> None:
         items = list(items)
@@ -165,8 +166,9 @@ class _Columns:
     def table(self) -> np.ndarray:
         return np.stack([np.fromiter(column, np.int64) for column in self.columns], 1)
 
-    def _label(self, item: Any) -> int:
-        return self.labels.get(item.GetProp("_CIPCode"), 0) if item.HasProp("_CIPCode") else 0
+
+def _cip_label(codes: dict[str, int], item: Any) -> int:
+    return codes.get(item.GetProp("_CIPCode"), 0) if item.HasProp("_CIPCode") else 0
 
 
 @cache
