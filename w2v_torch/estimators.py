@@ -2,7 +2,7 @@
 
 import copy
 from collections.abc import Iterable, Iterator, Sized
-from itertools import chain
+from itertools import chain, islice
 from os import PathLike
 from typing import Any, Self
 
@@ -82,13 +82,14 @@ class GraphEmbedder(TransformerMixin, BaseEstimator):
         _check_room(encoder, graphs)
         if self.frozen or encoder.is_fitted or not encoder.has_fixed_walks:
             return self.fit(graphs)._embed(self._measure(self.encoder_, graphs))
-        batches, kept, size = self._measure(encoder, graphs), [], 0
-        while size < KEPT_BYTES and (batch := next(batches, None)) is not None:
+        batches, kept, size, count = self._measure(encoder, graphs), [], 0, 0
+        for batch in batches:
             kept.append(batch)
-            size += batch.nbytes
-        if (batch := next(batches, None)) is not None:
-            kept.append(batch)
-        elif sum(len(batch.sizes) for batch in kept) == len(graphs):  # no item holds several
+            size, count = size + batch.nbytes, count + len(batch.sizes)
+            if size * max(len(graphs), count) > KEPT_BYTES * count:  # all would be too many
+                break
+        kept += islice(batches, 1)
+        if sum(len(batch.sizes) for batch in kept) == count == len(graphs):  # all, and one each
             graphs = [item for batch in kept for item in batch.unbind()]
         return self.fit(graphs)._embed(chain(kept, batches))
 
@@ -165,7 +166,7 @@ def _with_progress(batches: Iterator[Measurements], total: int | None) -> Iterat
 
 def _check_room(encoder: Encoder, graphs: GraphLike) -> None:
     count = _count(graphs) or 0
-    advice = "transform fewer graphs at a time, or lower the encoder's num_atoms"
+    advice = "transform fewer graphs at a time, or lower the encoder's num_atoms or max_counts"
     check_memory(4 * count * encoder.out_channels, "cpu", f"{count:,} embeddings", advice)
 
 

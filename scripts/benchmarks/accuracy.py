@@ -13,7 +13,10 @@ from torch_geometric.utils import coalesce, to_scipy_sparse_matrix
 
 from w2v_torch import GraphEmbedder, read_graphs
 from w2v_torch.evaluation import cross_validate, score_forest
+from w2v_torch.functional.nonbacktracking import loop_features
+from w2v_torch.functional.profiles import distributions
 from w2v_torch.generators import erdos_renyi
+from w2v_torch.graph import as_graph
 from w2v_torch.io.folds import read_folds
 from w2v_torch.nn import LearnedWalk, WalkProfile
 from w2v_torch.transforms import AddRandomWalkPE
@@ -64,19 +67,44 @@ def show(name, method, accuracy, took):
     print(f"{name:14} {method:24} {mean:.1f} +- {spread:.1f}   {took:6.1f} s", flush=True)
 
 
-def table(arguments):
+def on_folds(arguments, names, use_x):
+    for name in names:
+        graphs, y, folds = load(arguments, name)
+        splits = [(fold.outside_test, fold.test) for fold in folds]
+        embedder = GraphEmbedder(WalkProfile(use_x=use_x), device=arguments.device)
+        took = timed(embedder.fit_transform, graphs)[1]
+        scores = cross_validate(embedder, graphs, y, splits, trees=TREES)
+        show(name, "WalkProfile" + " with x" * use_x, scores.accuracy, took)
+
+
+def structure(arguments):
+    on_folds(arguments, NAMES, use_x=False)
+
+
+def labels(arguments):
+    on_folds(arguments, NAMES[:3], use_x=True)
+
+
+def baselines(arguments):
     for name in NAMES:
         graphs, y, folds = load(arguments, name)
         splits = [(fold.outside_test, fold.test) for fold in folds]
-        for use_x in (False, True)[: 1 + (graphs[0].x is not None)]:
-            embedder = GraphEmbedder(WalkProfile(use_x=use_x), device=arguments.device)
-            took = timed(embedder.fit_transform, graphs)[1]
-            scores = cross_validate(embedder, graphs, y, splits, trees=TREES)
-            show(name, "WalkProfile" + " with x" * use_x, scores.accuracy, took)
         for baseline in (ldp, netlsd, rwse):
             x, took = timed(baseline, graphs)
             accuracy = [score_forest(x[a], y[a], x[b], y[b], trees=TREES)[0] for a, b in splits]
             show(name, baseline.__name__, accuracy, took)
+
+
+def edge_loops(arguments):
+    """Out-of-bag accuracy without and with the distribution of loops through the edges."""
+    for name in NAMES:
+        graphs, y, folds = load(arguments, name)
+        graphs, y = [graphs[k] for k in folds[0].outside_test], y[folds[0].outside_test]
+        x, batch = GraphEmbedder(WalkProfile(use_x=False)).fit_transform(graphs), as_graph(graphs)
+        loops = loop_features(batch, 4 if name == "REDDIT-BINARY" else 8)[1]  # hubs are slow
+        more = np.hstack([x, distributions(loops, batch.edge_ptr).flatten(1)])
+        forest = RandomForestClassifier(TREES, oob_score=True, n_jobs=-1, random_state=0)
+        print(f"{name:14}", *(f"{100 * forest.fit(f, y).oob_score_:.1f}" for f in (x, more)))
 
 
 def ablation(arguments):
@@ -88,7 +116,7 @@ def ablation(arguments):
     for name in NAMES:
         graphs, y, folds = load(arguments, name)
         graphs, y = [graphs[k] for k in folds[0].outside_test], y[folds[0].outside_test]
-        embedder = GraphEmbedder(WalkProfile(use_x=False, outliers=False))
+        embedder = GraphEmbedder(WalkProfile(use_x=False, outliers=False, shape=False))
         x, took = timed(embedder.fit_transform, graphs)
         names = embedder.get_feature_names_out()
         variants = {
@@ -127,4 +155,6 @@ def expressivity(arguments):
 
 
 if __name__ == "__main__":
-    run_cases(__doc__, table, ablation, against_netlsd, expressivity)
+    run_cases(
+        __doc__, structure, labels, baselines, ablation, edge_loops, against_netlsd, expressivity
+    )
