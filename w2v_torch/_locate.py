@@ -36,7 +36,8 @@ def walks_behind(attributes: Attributes, typed: TypedGraph, column: str) -> Iter
 def _sequences(view: View, typed: TypedGraph, types: tuple[int, ...]) -> Iterator[Walk]:
     graph, (node, edge) = typed.graph, view.types(typed)
     # From the far end: the entries that each step can take, and still complete the sequence.
-    is_open, steps = node == types[-1], []
+    steps: list[nx.DiGraph] = []
+    is_open = node == types[-1]
     for place in range(len(types) - 2, 0, -2):
         fits = (edge == types[place]) & is_open[graph.col] & (node[graph.row] == types[place - 1])
         steps.insert(0, nx.DiGraph(torch.stack([graph.row, graph.col], 1)[fits].tolist()))

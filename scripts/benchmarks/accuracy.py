@@ -14,7 +14,7 @@ from torch_geometric.utils import coalesce, to_scipy_sparse_matrix
 from w2v_torch import GraphEmbedder, read_graphs
 from w2v_torch.evaluation import cross_validate, score_forest
 from w2v_torch.functional.nonbacktracking import loop_features
-from w2v_torch.functional.profiles import distributions
+from w2v_torch.functional.structure import distributions
 from w2v_torch.generators import erdos_renyi
 from w2v_torch.graph import as_graph
 from w2v_torch.io.folds import read_folds

@@ -70,6 +70,15 @@ def test_directed_models_keep_their_one_way_columns(name, tmp_path):
         torch.testing.assert_close(found, torch.tensor(DIRECTED[name]), rtol=1e-3, atol=1e-3)
 
 
+def test_old_profiles_keep_their_columns_on_graphs_with_types():
+    old = load_encoder(FOLDER / "v2-directed.ckpt")
+    settings = {"x_categories": (), "use_edge_attr": False, "shape": False, "x_channels": 2}
+    assert settings.items() <= old.get_params().items()
+    names = old.feature_names()
+    assert len(names) == WalkProfile(**old.get_params()).out_channels == old(ARROWS).shape[1]
+    assert "mean_x1_after_3" in names and not any("unused" in name for name in names)
+
+
 def test_an_old_state_loads_inside_ones_own_module():
     state = load_file(FOLDER / "v2-directed.safetensors")
     state = {k.replace("parts.4.encoder", "0"): v for k, v in state.items() if ".4.encoder" in k}

@@ -279,6 +279,17 @@ def test_edge_numbers_are_pooled_and_differentiated():
     )
 
 
+def test_types_on_the_edges_alone():
+    graphs = [Data(None, g.edge_index, g.edge_attr, num_nodes=g.num_nodes) for g in GRAPHS]
+    fitted, edgeless = small(max_counts=64).fit(graphs), nx.empty_graph(3)
+    assert counts_of(fitted, edgeless)["edges_with_edge0=1"] == 0
+    torch.testing.assert_close(fitted([fitted.measure(edgeless)]), fitted(edgeless))
+    with pytest.warns(UserWarning, match="use_x=False"):
+        assert counts_of(small(max_counts=64, x_channels=0).fit(GRAPHS), GRAPHS[7]) == counts_of(
+            fitted, graphs[7]
+        )
+
+
 def test_missing_or_unexpected_edge_features_are_reported(encoder):
     plain = [graph.clone().update({"edge_attr": None}) for graph in GRAPHS]
     with pytest.raises(ValueError, match="edge_attr with 1 columns"):

@@ -8,11 +8,9 @@ from ..ops import sum_by
 from ._constants import columns_of
 from .loops import loop_shares, tree_returns
 from .metrics import safe_sqrt
-from .pooling import extreme_pools, moment_pools, quantile_pool
+from .pooling import extreme_pools
 from .walks import landings
 
-QUANTILES = {"min": 0, "q10": 0.1, "q25": 0.25, "median": 0.5, "q75": 0.75, "q90": 0.9, "max": 1}
-POOLS = ("mean", "std", *QUANTILES)
 MAX_LOOP = 8
 FAINT_SHARE = 1e-3  # loop shares count linearly below this, and by their logarithm above
 SHARE_SPAN = 7  # about the logarithm that a share of 1 then has
@@ -131,16 +129,3 @@ def shape_profiles(graph: Graph, triangles: Tensor) -> Tensor:
     excess = (sums[:, 2] - (1 - nodes / edge_ends) ** 3) / inverses
     columns = variance / (variance + binomial), skew.tanh() / 2, excess.tanh()
     return torch.stack(columns, 1).to(graph.dtype)
-
-
-def distributions(rows: Tensor, ptr: Tensor, weight: Tensor | None = None) -> Tensor:
-    """``[N, F] -> [G, len(POOLS), F]``."""
-    quantiles = quantile_pool(rows, ptr, list(QUANTILES.values()), weight)
-    return torch.cat([moment_pools(rows, ptr, weight), quantiles], 1)
-
-
-def is_undirected(graph: Graph) -> Tensor:
-    """``[G]``: whether a graph has no weights, and all its arrows are mutual."""
-    turned = graph.reversed()
-    differs = (turned.row != graph.row) | (turned.col != graph.col) | (graph.weight != 1)
-    return sum_by(differs.long(), graph.batch[graph.row], graph.num_graphs) == 0

@@ -104,9 +104,10 @@ class Measurements:
                 [i.nodes.new_ones(len(i.nodes)) if i.weights is None else i.weights for i in items]
             )
         graph = starts = None
-        if any(has_features(item.graph) for item in items):
-            if any(item.graph is None for item in items):
+        if any(item.graph is None for item in items):
+            if any(has_features(item.graph) for item in items):
                 raise ValueError("some of these graphs have x or edge_attr, and others have none")
+        else:
             graph = _joined([item.graph for item in items], first.nodes)
             starts = torch.cat([item.starts for item in items if item.starts is not None])
         return replace(

@@ -1,7 +1,6 @@
 """The default encoder."""
 
 from dataclasses import replace
-from itertools import repeat
 from typing import Any
 
 import torch
@@ -12,25 +11,14 @@ from .._checks import check_count, check_width
 from ..functional._inputs import Nodes, at_nodes
 from ..functional.pooling import extreme_pools, signed_pools
 from ..functional.profiles import (
-    DEGREE_NAMES,
     GRAPH_NAMES,
-    POOLS,
-    QUANTILES,
     SHAPE_NAMES,
-    degree_profiles,
-    distributions,
-    graph_profiles,
-    is_undirected,
-    node_profile_names,
-    node_profiles,
-    shape_profiles,
 )
 from ..functional.sampling import NodeSample
 from ..functional.scaling import has_moved
-from ..functional.spectrum import OUTLIER_NAMES, returns_and_outliers
-from ..functional.walks import returns_along_edges
+from ..functional.structure import POOLS, QUANTILES, Structure, is_undirected
 from ..graph import Graph, as_graph
-from ..ops import owners, sum_by
+from ..ops import owners
 from .attributes import CODED_LABELS, NODE_COUNTS, Attributes, Reading
 from .channels import MAX_CHANNELS
 from .coder import SparseCoder
@@ -115,12 +103,11 @@ class WalkProfile(SparseCoder):
         self.x_categories = checked_categories("x_categories", x_categories)
         self.edge_categories = checked_categories("edge_categories", edge_categories)
         self.max_counts = max_counts
-        names = node_profile_names(walk_length) + ["has_way_out"] * self.walks_both_ways
-        self.node_names = self._in_each_direction(names)
+        self.node_names = self._structure.node_names()
         self.whiten = Whiten(len(self.node_names), ridge=1e-3)
         self.register_buffer("x_norm", torch.ones(()))
         self.attributes = Attributes(directed, self.walks_both_ways)
-        self.standardize = EmbeddingScale(len(self._structure_names(POOLS)))
+        self.standardize = EmbeddingScale(len(self._structure.names(POOLS)))
         self.lista = LISTA(len(self.node_names), num_atoms, alpha=alpha, num_layers=num_layers)
         self._resize()
 
@@ -133,7 +120,7 @@ class WalkProfile(SparseCoder):
         if self.x_channels is None:
             pooled = len(self.standardize.mean) + len(self._code_pools()) * self.num_atoms
             return pooled + self.attributes.count_channels
-        pooled = len(self._structure_names(POOLS)) + len(CODE_POOLS) * self.num_atoms
+        pooled = len(self._structure.names(POOLS)) + len(CODE_POOLS) * self.num_atoms
         x, edges, _ = self._reserved()
         return pooled + self.attributes.summary_width(x, edges) + self.max_counts * self._counts
 
@@ -155,6 +142,10 @@ class WalkProfile(SparseCoder):
             self._resize()
 
     @property
+    def _structure(self) -> Structure:
+        return Structure(self.walk_length, self.outliers, self.shape, self.walks_both_ways)
+
+    @property
     def _counts(self) -> bool:
         """Whether there are columns for counts, or room is reserved for them."""
         if self.x_channels is None:
@@ -170,13 +161,13 @@ class WalkProfile(SparseCoder):
 
     def _resize(self) -> None:
         """Make room for what ``attributes`` gives."""
-        width = len(self._structure_names(self._pools())) + self.attributes.summary_channels
+        width = len(self._structure.names(self._pools())) + self.attributes.summary_channels
         if width != len(self.standardize.mean):
             self.standardize = EmbeddingScale(width).to(self.fitted)
-        reserved = (
-            0 if self.x_channels is None else self.attributes.row_width(sum(self._reserved()))
-        )
-        self.lista.resize(len(self.node_names) + max(self.attributes.row_channels, reserved))
+        width = self.attributes.row_channels
+        if self.x_channels is not None:
+            width = max(width, self.attributes.row_width(sum(self._reserved())))
+        self.lista.resize(len(self.node_names) + width)
 
     def _pools(self) -> tuple[str, ...]:
         return TYPED_POOLS if self.attributes.has_types else POOLS
@@ -184,19 +175,17 @@ class WalkProfile(SparseCoder):
     def _code_pools(self) -> tuple[str, ...]:
         return TYPED_CODE_POOLS if self.attributes.has_types else CODE_POOLS
 
-    def _structure_names(self, pools: tuple[str, ...]) -> list[str]:
-        pooled = [f"{kind}_{name}" for kind in pools for name in self.node_names]
-        return [*GRAPH_NAMES, *pooled, *OUTLIER_NAMES * self.outliers, *SHAPE_NAMES * self.shape]
-
     def _summary_names(self) -> list[str]:
-        return self._structure_names(self._pools()) + self.attributes.summary_names()
+        return self._structure.names(self._pools()) + self.attributes.summary_names()
 
     def _walk(self, graph: Graph, sample: NodeSample | None) -> Measurements:
         own = slice(None) if sample is None else sample.nodes
         owner = graph.batch[own]
-        rows, summary = self._structure(graph, sample)
+        rows, summary = self._structure.measure(graph, sample)
         if graph.directed and not self.against_arrows and (mutual := is_undirected(graph)).any():
-            plain_rows, plain_summary = self._structure(as_graph(graph, directed=False), sample)
+            plain_rows, plain_summary = self._structure.measure(
+                as_graph(graph, directed=False), sample
+            )
             rows = torch.where(mutual[owner, None], plain_rows, rows)
             summary = torch.where(mutual[:, None], plain_summary, summary)
         measured = self.measured(graph, rows, summary, sample=sample)
@@ -208,46 +197,6 @@ class WalkProfile(SparseCoder):
         nodes = torch.arange(graph.num_nodes, device=graph.device)[own]
         # Features are read only once a fit has made them a few channels and types.
         return replace(measured, graph=graph, starts=nodes - graph.ptr[owner])
-
-    def _structure(self, graph: Graph, sample: NodeSample | None) -> tuple[Tensor, Tensor]:
-        """A row for each start, and one for each graph."""
-        nodes, directions = None if sample is None else sample.nodes, self._directions(graph)
-        scores: list[Tensor] = []
-        if self.outliers and not self.walks_both_ways:
-            found = returns_and_outliers(graph, self.walk_length, sample)
-            returns, scores = [found[0]], [found[1]]
-        else:
-            returns = [returns_along_edges(g, self.walk_length, nodes) for g in directions]
-        if self.outliers and self.walks_both_ways:
-            scores = [returns_and_outliers(as_graph(graph, directed=False, keep=()), 1, sample)[1]]
-        if self.shape:
-            third = returns[0][:, 2] if self.walk_length > 2 else 0 * returns[0][:, 0]
-            if sample is not None:
-                third = sum_by(third * sample.weight, sample.nodes, graph.num_nodes)
-            scores.append(shape_profiles(graph, third))
-        rows, pooled = zip(*map(self._profile, directions, returns, repeat(sample)), strict=True)
-        summary = [graph_profiles(graph), torch.cat(pooled, 2).flatten(1), *scores]
-        return torch.cat(rows, 1), torch.cat(summary, 1)
-
-    def _profile(
-        self, graph: Graph, returns: Tensor, sample: NodeSample | None
-    ) -> tuple[Tensor, Tensor]:
-        """One direction's rows ``[N, F]``, and their distribution ``[G, len(POOLS), F]``."""
-        degrees = degree_profiles(graph)
-        if sample is None:
-            rows = node_profiles(graph, returns, degrees)
-            pooled = distributions(rows, graph.ptr)
-        else:
-            rows = node_profiles(graph, returns, degrees[sample.nodes], sample.nodes)
-            pooled = distributions(rows, sample.ptr(graph), sample.weight)
-            columns = graph.ptr.new_tensor([self.node_names.index(name) for name in DEGREE_NAMES])
-            pooled = pooled.index_copy(2, columns, distributions(degrees, graph.ptr))
-        if not self.walks_both_ways:
-            return rows, pooled
-        # A sink counts as of degree 1, and would otherwise look like a link in a chain.
-        way_out = (graph.degree > 0).to(graph.dtype)[:, None]
-        rows = torch.cat([rows, way_out if sample is None else way_out[sample.nodes]], 1)
-        return rows, torch.cat([pooled, distributions(way_out, graph.ptr)], 2)
 
     def _read(self, measured: Measurements) -> Reading:
         """The measured rows and summaries, with the columns that come from features."""
@@ -264,9 +213,8 @@ class WalkProfile(SparseCoder):
             return Reading(pad(rows, (0, added[0])), pad(summary, (0, added[1])), None)
         found = self.attributes(graph, rows.dtype)
         own = found.rows.index_select(0, _start_nodes(measured))
-        return Reading(
-            torch.cat([rows, own], 1), torch.cat([summary, found.summary], 1), found.typed
-        )
+        rows, summary = torch.cat([rows, own], 1), torch.cat([summary, found.summary], 1)
+        return Reading(rows, summary, found.typed)
 
     def _rows(self, measured: Measurements) -> Tensor:
         return self._read(measured).rows
@@ -303,6 +251,7 @@ class WalkProfile(SparseCoder):
     def _fit(self, sample: Measurements, generator: torch.Generator) -> None:
         attributes = Attributes(self.directed, self.walks_both_ways).to("cpu", self.fitted.dtype)
         if (graph := sample.to("cpu").graph) is not None:
+            graph = replace(graph, x=None) if self.x_channels == 0 else graph
             attributes.fit(graph, self.x_categories, self.edge_categories, self.max_counts)
         if self.x_channels is not None and self.use_x:
             check_width("x", attributes.x.width, self.x_channels)
@@ -318,9 +267,8 @@ class WalkProfile(SparseCoder):
         floors = rows.new_tensor([FLOORS.get(kind, 0) for kind in kinds])
         self.standardize.fit(self._read(sample).summary, floors)
         if self.shape and not self.attributes.has_types:
-            self.standardize.scale.narrow(0, kinds.index("shape"), len(SHAPE_NAMES)).fill_(
-                1 / SHAPE_WEIGHT
-            )
+            first = kinds.index("shape")
+            self.standardize.scale[first : first + len(SHAPE_NAMES)] = 1 / SHAPE_WEIGHT
 
 
 def _widened(table: Tensor, width: int) -> Tensor:

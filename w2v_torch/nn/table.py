@@ -116,10 +116,10 @@ class FeatureTable(FittedSizes):
         table = self.columns(graph)
         if len(self.members):
             column, variable, code = self.members.unbind(1)
-            coding = table.new_zeros(self.width, len(self.usual))
-            coding[column, variable] = code.to(table.dtype)
+            coding = numbers.new_zeros(self.width, len(self.usual))
+            coding[column, variable] = code.double()
             # Rounded down, so that a mixture of labels on merged edges is no label.
-            codes = (table.detach().floor() @ coding).long()
+            codes = (table.detach().double().floor() @ coding).long()
             table = table.index_select(1, self.numeric)
         return Split(codes, self.channels(table) if len(self.numeric) else numbers)
 
