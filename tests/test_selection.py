@@ -236,3 +236,9 @@ def test_the_camps_of_polblogs(data):
     observed, camps = network(graph), [camp for _, camp in graph.nodes("value")]
     labels = next(fitted_blocks(observed, np.random.default_rng(0), True)).labels
     assert max((labels == camps).mean(), (1 - labels == camps).mean()) > 0.9
+
+
+def test_a_core_and_its_periphery_are_blocks():
+    graph = nx.stochastic_block_model([150, 50], [[0.01, 0.06], [0.06, 0.4]], seed=0)
+    found = select_model(graph, families=["unequal_block_model", "configuration"], **QUICK)
+    assert (found.best, found.indistinguishable) == ("unequal_block_model", ["configuration"])

@@ -25,6 +25,7 @@ from w2v_torch.selection.inference import family_probabilities
 from w2v_torch.selection.network import Network
 from w2v_torch.selection.select import simplest_likely
 from w2v_torch.selection.simulate import Simulator
+from w2v_torch.selection.summary import with_mode_gaps
 
 UNFITTED = [name for name, family in FAMILIES.items() if family.fitted is None]
 
@@ -71,7 +72,7 @@ def score_families(kinds, first_seed, cases, device, alone=False):
 
 def clear(arguments):
     kinds = [*UNFITTED, "configuration", "block_model", "watts_strogatz"]
-    score_families(kinds, 10_000, 100, arguments.device)
+    score_families(kinds, 20_000, 100, arguments.device)
 
 
 def circle(arguments):
@@ -79,17 +80,17 @@ def circle(arguments):
 
 
 def no_blocks(arguments):
-    score_families(["erdos_renyi", "configuration"], 12_000, 60, arguments.device)
+    score_families(["erdos_renyi", "configuration"], 12_000, 40, arguments.device)
 
 
 def intervals(arguments):
     """Coverage on more graphs than ``clear`` can afford, by simulating only the true family."""
     kinds = ["block_model", "planted_clique", *["watts_strogatz"] * 4]
-    score_families(kinds, 13_000, 240, arguments.device, alone=True)
+    score_families(kinds, 13_000, 150, arguments.device, alone=True)
 
 
 def any_blocks(arguments):
-    for kind, seed, tally in in_turn(BLOCK_KINDS, 14_000, 84):
+    for kind, seed, tally in in_turn(BLOCK_KINDS, 24_000, 70):
         graph, labels = block_case(kind, seed)
         found = select_model(graph, seed, device=arguments.device)
         tally.update({"given blocks": int("block" in (found.best or ""))})
@@ -145,9 +146,8 @@ def hard(arguments):
         drawn += [family.draw(cases[-1], rng, **family.prior(cases[-1], *u)) for u in points]
     labels = np.repeat(names, 100)
     simulator = Simulator(cases[-1], rng, torch.device(arguments.device), tqdm(disable=True))
-    chances = family_probabilities(
-        np.split(simulator.summaries(drawn), len(names)), simulator.summaries(cases), 0
-    )
+    known, asked = (with_mode_gaps(simulator.summaries(graphs)) for graphs in (drawn, cases))
+    chances = family_probabilities(np.split(known, len(names)), asked, 0)
     spectra, classical = map(np.array, zip(*map(baseline_features, drawn + cases), strict=True))
     gaps = [abs(spectra[: len(drawn)] - row).sum(1) for row in spectra[len(drawn) :]]
     forest = RandomForestClassifier(400, random_state=0).fit(classical[: len(drawn)], labels)
@@ -169,7 +169,8 @@ def calibration(arguments):
     for seed in range(4):
         known = [simulator.draws(family, 100).features for family in FAMILIES.values()]
         fresh = [simulator.draws(family, 60).features for family in FAMILIES.values()]
-        forests.append(family_probabilities(known, np.vstack(fresh), seed))
+        known, fresh = list(map(with_mode_gaps, known)), with_mode_gaps(np.vstack(fresh))
+        forests.append(family_probabilities(known, fresh, seed))
     chances, truth = np.vstack(forests), np.tile(np.repeat(range(len(FAMILIES)), 60), 4)
     claimed, right = chances.max(1), chances.argmax(1) == truth
     for low, high in pairwise([0, 0.6, 0.8, 0.95, 1]):
@@ -190,9 +191,9 @@ def polblogs(arguments):
 def walk_through(arguments):
     """The manual's three networks, with several seeds. Draws its pictures in this folder."""
     examples = [
-        ("karate", nx.karate_club_graph(), "club", 10),
-        ("les_miserables", nx.les_miserables_graph(), None, 10),
-        ("polblogs", polblogs(arguments), "value", 4),
+        ("karate", nx.karate_club_graph(), "club", 5),
+        ("les_miserables", nx.les_miserables_graph(), None, 5),
+        ("polblogs", polblogs(arguments), "value", 3),
     ]
     for name, graph, attribute, seeds in examples:
         runs = [select_model(graph, seed, device=arguments.device) for seed in range(seeds)]

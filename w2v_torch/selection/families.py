@@ -17,6 +17,7 @@ from .blocks import fitted_blocks
 from .network import Network
 
 BLOCK_COUNTS = (2, 2, 2, 2, 3, 3, 4, 4, 5, 6, 8)
+CORE_SHARE = 1 / 3  # of unequal block models are a dense core and its periphery
 BETA_RANGE = 1.1, 10
 MIN_OWN_NODES = 10
 
@@ -31,6 +32,7 @@ class Family:
         fitted: For a family that takes degrees or blocks from the network: ``fitted(observed,
             rng)`` yields the members to test, simplest first. ``draw`` then serves only to judge
             how probable the family is; with the exact degrees it would outbid all that it contains.
+        takes_degrees: Whether its graphs get their degrees from the network.
         memberships, description: A fitted member's blocks, and numbers that describe them.
     """
 
@@ -38,6 +40,7 @@ class Family:
     prior: Callable[..., dict[str, Any]] = lambda observed: {}
     dimensions: int = 0
     fitted: Callable[[Network, Generator], Iterator["Family"]] | None = None
+    takes_degrees: bool = False
     memberships: np.ndarray | None = None
     description: dict[str, float] = field(default_factory=dict)
 
@@ -107,6 +110,14 @@ def _any_blocks(observed: Network, rng: Generator) -> tuple[np.ndarray, float]:
 
 
 def _unequal_blocks(observed: Network, rng: Generator) -> Network:
+    if rng.random() < CORE_SHARE:
+        core, ratio = (
+            round(observed.n * rng.uniform(0.1, 0.5)),
+            _log_uniform(rng.random(), 0.05, 0.5),
+        )
+        affinity = np.array([[1, ratio], [ratio, ratio**2 * rng.lognormal(0, 0.5)]])
+        sizes = np.array([core, observed.n - core])
+        return Network(observed.n, matched.blocks(sizes, affinity, observed.m, rng))
     sizes, contrast = _any_blocks(observed, rng)
     inside = contrast * len(sizes) * rng.lognormal(0, 0.2 * (contrast > 0), len(sizes))
     affinity = (1 - contrast + np.diag(inside)).clip(0)
@@ -170,10 +181,12 @@ FAMILIES = {
     "unequal_block_model": Family(
         _unequal_blocks, fitted=partial(_fitted_blocks, degree_corrected=False)
     ),
-    "configuration": Family(_configuration, fitted=_same_degrees),
-    "popularity_similarity": Family(_circle, fitted=_circle_with_same_degrees),
+    "configuration": Family(_configuration, fitted=_same_degrees, takes_degrees=True),
+    "popularity_similarity": Family(_circle, fitted=_circle_with_same_degrees, takes_degrees=True),
     "degree_corrected_block_model": Family(
-        _degree_corrected_blocks, fitted=partial(_fitted_blocks, degree_corrected=True)
+        _degree_corrected_blocks,
+        fitted=partial(_fitted_blocks, degree_corrected=True),
+        takes_degrees=True,
     ),
 }
 """The built-in families, from the simplest to the most flexible."""

@@ -15,10 +15,12 @@ from .network import Network
 from .partition import find_blocks
 from .result import MARGINAL, Estimate, FamilyFit, Selection
 from .simulate import Simulator
+from .summary import with_mode_gaps
 from .trial import PILOT, Examiner, Trial
 
 MIN_NODES, MAX_NODES, MAX_EDGES = 30, 200_000, 1_000_000
 MAX_DENSITY = 0.8
+HANDICAP = 0.2  # without it, flexible families sometimes outbid the plain ones that they contain
 LIKELY = 0.2  # so probable a family is tested again, near its estimates, even if it was rejected
 OUTBID = 0.1  # a family with less than this share of a fitting one's probability is not
 
@@ -40,6 +42,7 @@ def select_model(
     Each family is simulated at the observed size and density. A forest on walk summaries gives
     probabilities, and a Monte Carlo test says whether each family fits at all. The answer is the
     simplest fitting family that is at least half as probable as the most probable fitting one.
+    In that choice, a family that takes its degrees from the network counts less.
 
     Args:
         families: Names from ``FAMILIES``, or functions ``generator(num_nodes, num_edges, seed)``
@@ -64,10 +67,12 @@ def select_model(
         for name, family in candidates.items():
             trials[name] = examiner.test(family, pilots[name])
             simulated[name] = examiner.from_prior(family, pilots[name], trials[name])
-        votes = family_probabilities(list(simulated.values()), summary[None], seed)[0]
+        known = [with_mode_gaps(features) for features in simulated.values()]
+        votes = family_probabilities(known, with_mode_gaps(summary[None]), seed)[0]
         chances = dict(zip(candidates, votes.tolist(), strict=True))
-        trials = _refined(examiner, trials, chances)
-        best = simplest_likely({n: chances[n] for n in trials if trials[n].p_value > alpha})
+        trials = _refined(examiner, candidates, trials, chances)
+        fitting = [name for name, trial in trials.items() if trial.p_value > alpha]
+        best = simplest_likely({n: chances[n] * _weight(candidates[n], trials[n]) for n in fitting})
         nearest, distances = _rank(examiner, trials, best)
 
     fits = {
@@ -84,8 +89,18 @@ def simplest_likely(probabilities: Mapping[str, float]) -> str | None:
     return next((name for name, value in probabilities.items() if value >= top / 2), None)
 
 
+def _weight(family: Family, trial: Trial) -> float:
+    """A family that is handed the degrees counts less, and less again if it fits only just."""
+    if not family.takes_degrees:
+        return 1
+    return HANDICAP if trial.p_value > MARGINAL else HANDICAP**2
+
+
 def _refined(
-    examiner: Examiner, trials: dict[str, Trial], chances: Mapping[str, float]
+    examiner: Examiner,
+    candidates: Mapping[str, Family],
+    trials: dict[str, Trial],
+    chances: Mapping[str, float],
 ) -> dict[str, Trial]:
     """With sharper tests and estimates for the families that could be the answer."""
     trials, top = dict(trials), 0.0
@@ -95,7 +110,7 @@ def _refined(
         if trial.member.dimensions and may_fit and chances[name] > OUTBID * top:
             trials[name] = examiner.refine(trial)
         if trials[name].p_value > examiner.alpha:
-            top = max(top, chances[name])
+            top = max(top, chances[name] * _weight(candidates[name], trials[name]))
     return trials
 
 

@@ -4,6 +4,9 @@ A test on a hundred simulations cannot use a thousand columns, so this keeps the
 that tell models apart, and pools them in few ways.
 """
 
+from itertools import combinations
+
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -74,6 +77,17 @@ def summarise(graph: Graph, seed: int) -> Tensor:
         | _focus(graph)
     )
     return torch.stack([columns[name].flatten().double() for name in NAMES], 1)
+
+
+def with_mode_gaps(summaries: np.ndarray) -> np.ndarray:
+    """Appends to ``[G, F]`` how far each mode stands from each other one.
+
+    The bulk of the spectrum moves with the degrees. A forest cannot subtract, so without these it
+    would miss a mode that stands just outside it.
+    """
+    modes = [k for k, name in enumerate(NAMES) if "mode" in name]
+    gaps = [summaries[:, a] - summaries[:, b] for a, b in combinations(modes, 2)]
+    return np.column_stack([summaries, *gaps])
 
 
 def _degrees(graph: Graph) -> dict[str, Tensor]:
