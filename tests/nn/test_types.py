@@ -243,6 +243,14 @@ def test_counts_beside_fractions_stay_numbers_too():
     assert maybe_numbers(table, find_variables(table, None)) == [0]
 
 
+@pytest.mark.parametrize("room", [64, 1024])
+def test_numbers_take_their_share_of_the_room(room):
+    noise = torch.rand(99, 27, generator=torch.Generator().manual_seed(0))
+    graphs = [g.clone().update({"x": torch.cat([g.x, noise[: len(g.x)]], 1)}) for g in GRAPHS]
+    names = counts_of(small(max_counts=room).fit(graphs), graphs[0])
+    assert room / 20 < sum("_with_" not in name for name in names) <= room * 3 / 30
+
+
 def test_the_user_says_which_are_categories():
     named = [g.clone().update({"x_names": "kind,age", "edge_attr_names": "bond"}) for g in GRAPHS]
     for categories in (["kind"], [0], np.arange(1)):

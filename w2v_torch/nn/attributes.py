@@ -82,9 +82,12 @@ class Attributes(nn.Module):
         """On the CPU, and only once; ``room`` is the most columns that the counts may take."""
         self.x.fit(graph, x, int(LABEL_SHARE * room))
         self.edges.fit(graph, edges, int(LABEL_SHARE * room))
-        if len(self.x.usual) or len(self.edges.usual):
+        if variables := len(self.x.usual) + len(self.edges.usual):
+            # Thousands of counts of one label would crowd many numbers out of a forest's splits.
+            numbers = self.x.channels.out_channels + self.edges.channels.out_channels
+            room = (room - self.count_channels) * variables // (variables + numbers)
             typed = _typed(graph, self.x(graph).codes, self.edges(graph).codes)
-            self.views.extend(fit_views(typed, room - self.count_channels, self.directed))
+            self.views.extend(fit_views(typed, room, self.directed))
             self.label_channels = Channels(min(len(self.x.labels), CODED_LABELS))
             self.label_channels.to(self.x.channels.mean)
             if len(self.x.labels):
