@@ -3,9 +3,9 @@ model:
   class_path: w2v_torch.training.GraphClassifier
   init_args:
     encoder: {class_path: w2v_torch.nn.LearnedWalk}
+    frozen: true  # training the walk itself makes detection worse
     head: linear
     lr: 0.01
-    encoder_lr: 0.01
     lr_decay: 0.3
 data:
   dataset:
@@ -23,5 +23,4 @@ trainer:
   callbacks:  # by default, Lightning would save only the epochs that it validates
     - class_path: lightning.pytorch.callbacks.ModelCheckpoint
       init_args: {save_on_train_epoch_end: true}
-  gradient_clip_val: 1.0
   default_root_dir: results/planted_clique
