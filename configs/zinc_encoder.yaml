@@ -4,7 +4,15 @@ model:
   init_args:
     encoder:  # trained, this does as well as the default size, at a quarter of the cost
       class_path: w2v_torch.nn.WalkProfile
-      init_args: {walk_length: 16, num_atoms: 96, num_layers: 2, outliers: false}
+      init_args:
+        walk_length: 16
+        num_atoms: 96
+        num_layers: 2
+        outliers: false
+        # No counts of walks over types: they have nothing to train.
+        x_categories: []
+        use_edge_attr: false
+        shape: false
     head: mlp
     encoder_lr: 0.03
     lr_decay: 0.7

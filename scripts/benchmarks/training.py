@@ -66,11 +66,11 @@ def clique(arguments):
         )
 
 
-def zinc_error(dataset, frozen, seed):
+def zinc_error(dataset, frozen, seed, *more):
     flags = f"--model.frozen={frozen}", f"--model.seed={seed}", f"--seed_everything={seed}"
     data = f"--data.dataset={dataset}"
     with tempfile.TemporaryDirectory() as folder:
-        report = w2v("fit", folder, f"--config={CONFIGS}/zinc_encoder.yaml", data, *flags)
+        report = w2v("fit", folder, f"--config={CONFIGS}/zinc_encoder.yaml", data, *flags, *more)
         return w2v("test", folder, f"--ckpt_path={report['checkpoint']}", data)["test_mae"]
 
 
@@ -79,6 +79,14 @@ def zinc(arguments):
     for name, frozen in (("frozen", "true"), ("end to end", "false")):
         errors = np.array([zinc_error(dataset, frozen, seed) for seed in range(3)])
         print(f"ZINC-12k, {name}: MAE {errors.mean():.3f} +- {errors.std():.3f}", flush=True)
+
+
+def zinc_types(arguments):
+    """The same config, with the counts of walks over atoms and bonds that it leaves out."""
+    dataset, encoder = data_path(arguments, "tu/ZINC12K.zip"), "--model.encoder.init_args"
+    flags = f"{encoder}.x_categories=null", f"{encoder}.use_edge_attr=true"
+    for name, frozen in (("frozen", "true"), ("end to end", "false")):
+        print(f"ZINC-12k with types, {name}: MAE {zinc_error(dataset, frozen, 0, *flags):.3f}")
 
 
 def compare_with_frozen(label, modules, metric, epochs, lr_decay, head="mlp"):
@@ -138,4 +146,4 @@ def gradient_memory(arguments):
 if __name__ == "__main__":
     warnings.filterwarnings("ignore", module="lightning")
     logging.getLogger("lightning.pytorch").setLevel(logging.ERROR)
-    run_cases(__doc__, clique, zinc, nci1, nci1_linear, block_model, gradient_memory)
+    run_cases(__doc__, clique, zinc, zinc_types, nci1, nci1_linear, block_model, gradient_memory)
