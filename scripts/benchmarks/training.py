@@ -13,6 +13,7 @@ from pathlib import Path
 import lightning
 import numpy as np
 import torch
+import yaml
 from harness import collection, data_path, in_new_process, run_cases
 from sklearn.metrics import roc_auc_score
 
@@ -83,10 +84,12 @@ def zinc(arguments):
 
 def zinc_types(arguments):
     """The same config, with the counts of walks over atoms and bonds that it leaves out."""
-    dataset, encoder = data_path(arguments, "tu/ZINC12K.zip"), "--model.encoder.init_args"
-    flags = f"{encoder}.x_categories=null", f"{encoder}.use_edge_attr=true"
+    config = yaml.safe_load((CONFIGS / "zinc_encoder.yaml").read_text())
+    encoder = config["model"]["init_args"]["encoder"]
+    encoder["init_args"] |= {"x_categories": None, "use_edge_attr": True}
+    dataset, flag = data_path(arguments, "tu/ZINC12K.zip"), f"--model.encoder={json.dumps(encoder)}"
     for name, frozen in (("frozen", "true"), ("end to end", "false")):
-        print(f"ZINC-12k with types, {name}: MAE {zinc_error(dataset, frozen, 0, *flags):.3f}")
+        print(f"ZINC-12k with types, {name}: MAE {zinc_error(dataset, frozen, 0, flag):.3f}")
 
 
 def compare_with_frozen(label, modules, metric, epochs, lr_decay, head="mlp"):
