@@ -287,6 +287,21 @@ def test_edge_numbers_are_pooled_and_differentiated():
     )
 
 
+@pytest.mark.parametrize("is_one_hot", [False, True])
+def test_parallel_edges_of_two_types_are_not_a_third(is_one_hot):
+    def path(*labels):  # its first two edges join the same nodes
+        index = torch.tensor([[0, 1, 1, 2, 3], [1, 0, 2, 3, 4]])
+        bonds = torch.eye(4)[list(labels)] if is_one_hot else torch.tensor(labels)
+        return Data(None, index, bonds, num_nodes=5)
+
+    graphs = [path(1, 3, 1, 2, 3), path(2, 2, 1, 2, 3), path(1, 2, 1, 2, 3)]
+    fitted = small(max_counts=256).fit(graphs)
+    for graph, expected in zip(graphs, ([2, 2], [4, 0], [2, 2]), strict=True):
+        found = {k.split("=")[1]: n for k, n in counts_of(fitted, graph).items() if "with" in k}
+        assert [found["edge2" if is_one_hot else "2"], found["mixed"]] == expected
+    torch.testing.assert_close(fitted(fitted.measure(graphs).unbind()), fitted(graphs))
+
+
 def test_types_on_the_edges_alone():
     graphs = [Data(None, g.edge_index, g.edge_attr, num_nodes=g.num_nodes) for g in GRAPHS]
     fitted, edgeless = small(max_counts=64).fit(graphs), nx.empty_graph(3)

@@ -17,20 +17,27 @@ from ._constants import constant
 
 FEW_VALUES = 8  # a column of whole numbers with no more than these is always a category
 MAX_UNSEEN = 0.25  # if more rows hold a value that no other has, the column is a measurement
+MAX_MIXED = 0.5  # the share of edges that may hold a mixture of labels
 MAX_VARIABLES = 32  # a table with more is a vector, such as a bag of words
 COMMON_TYPES, COVERAGE = 128, 0.9  # types repeat enough if that many cover this share of rows
 
 
 def find_variables(
-    table: Tensor, names: Sequence[str] | None, chosen: Sequence[int] | None = None
+    table: Tensor,
+    names: Sequence[str] | None,
+    chosen: Sequence[int] | None = None,
+    may_mix: bool = False,
 ) -> list[list[int]]:
     """The columns of each variable of ``table [R, F]``, the main variable first.
 
     Args:
         names: Of the columns. One-hot labels are told by ``=``, or else by their values.
         chosen: The columns that are categories. By default, they are found from the values.
+        may_mix: The rows are edges, and some may hold the mean of several that were merged.
     """
-    is_whole = (table == table.round()).all(0).tolist()
+    fractions = (table != table.round()).sum(0)
+    allowed = may_mix * len(table) * (MAX_MIXED if chosen is None else 1)
+    is_whole = (fractions <= allowed).tolist()
     low, high = (bound.tolist() for bound in table.aminmax(dim=0))
     is_label = [bool(names) and "=" in name for name in names or [""] * len(low)]
     columns = range(len(low)) if chosen is None else sorted(set(chosen))
@@ -57,11 +64,12 @@ def find_variables(
 
 
 def maybe_numbers(table: Tensor, variables: list[list[int]]) -> list[int]:
-    """The variables of many values in a table that has fractions too. They may well be counts."""
-    if bool((table == table.round()).all()):
+    """The variables that may well be numbers: with fractions, or with many values beside some."""
+    has_fractions = (table != table.round()).any(0).tolist()
+    if not any(has_fractions):
         return []
     singles = [group[0] for group in variables if len(group) == 1]
-    return [k for k in singles if len(table[:, k].unique()) > FEW_VALUES]
+    return [k for k in singles if has_fractions[k] or len(table[:, k].unique()) > FEW_VALUES]
 
 
 def common_rows(codes: Tensor, limit: int) -> tuple[Tensor, Tensor]:

@@ -148,7 +148,12 @@ def _entry_means(graph: Graph, index: Tensor, features: Tensor) -> Tensor:
         index, features = torch.cat([index, index.flip(0)], 1), features.repeat(2, 1)
     entry, slots = find_entries(graph.rowptr, graph.col, index), graph.col.shape[0] + 1
     repeats = sum_by(features.new_ones(len(entry), 1), entry, slots)
-    return sum_by(features, entry, slots)[:-1] / repeats[:-1].clamp(min=1)
+    means = sum_by(features, entry, slots) / repeats.clamp(min=1)
+    # The labels 1 and 3 must not pass for a 2, so a whole mean of unequal values is rounded off it.
+    held = means.detach()
+    is_mixed = sum_by((features != held.index_select(0, entry)).to(held.dtype), entry, slots) > 0
+    nudge = (held.abs() + 1) * torch.finfo(held.dtype).eps
+    return (means + nudge * (is_mixed & (held == held.round())))[:-1]
 
 
 def _graph_of(node: Tensor, part: Edges) -> int:

@@ -11,6 +11,9 @@ from ..graph import Graph
 from .channels import Channels
 from .columns import Columns
 
+# The code of a fraction, as on merged edges of different labels. A power of 2 would hash badly.
+MIXED = -(3**39)
+
 Categories = Sequence[int | str] | None
 
 
@@ -81,7 +84,8 @@ class FeatureTable(FittedSizes):
         self.columns.width = table.shape[1]
         self.columns.fit([graph])
         try:
-            variables = find_variables(table, self._given_names(), self._places(categories))
+            names, places = self._given_names(), self._places(categories)
+            variables = find_variables(table, names, places, may_mix=self.attribute != "x")
         except ValueError as error:
             raise ValueError(f"{self.attribute}: {error}") from None
         members = [[k, v, code] for v, own in enumerate(variables) for code, k in enumerate(own, 1)]
@@ -118,8 +122,8 @@ class FeatureTable(FittedSizes):
             column, variable, code = self.members.unbind(1)
             coding = numbers.new_zeros(self.width, len(self.usual))
             coding[column, variable] = code.double()
-            # Rounded down, so that a mixture of labels on merged edges is no label.
-            codes = (table.detach().double().floor() @ coding).long()
+            values = table.detach().double()
+            codes = (values @ coding).long().masked_fill(values.frac().abs() @ coding > 0, MIXED)
             table = table.index_select(1, self.numeric)
         return Split(codes, self.channels(table) if len(self.numeric) else numbers)
 
@@ -169,9 +173,9 @@ def _labelled(codes: Tensor) -> Tensor:
 
 def _label_name(columns: list[str], code: int) -> str:
     if len(columns) == 1 and "=" not in columns[0]:
-        return f"{columns[0]}={code}"
+        return f"{columns[0]}={'mixed' if code == MIXED else code}"
     stem, is_named, _ = columns[0].partition("=")
     if not is_named:  # such as x0..x6=x2
         stem = f"{columns[0]}..{columns[-1]}"
     value = columns[code - 1].split("=", 1)[-1] if 1 <= code <= len(columns) else "none"
-    return f"{stem}={value}"
+    return f"{stem}={'mixed' if code == MIXED else value}"
