@@ -10,7 +10,6 @@ from rdkit import Chem, RDLogger
 from rdkit.Chem import rdFingerprintGenerator
 from sklearn.ensemble import RandomForestClassifier, RandomForestRegressor
 from sklearn.metrics import average_precision_score, r2_score, roc_auc_score
-from sklearn.neighbors import NearestNeighbors
 from torch_geometric.utils import from_smiles
 
 from w2v_torch import GraphEmbedder, read_graphs
@@ -97,20 +96,6 @@ def peptides(arguments):
     standard_split(arguments, "peptides_func", METHODS[:2], 1)
 
 
-def search(arguments):
-    """The mean target of each test molecule's five nearest training molecules, by cosine."""
-    for name in ("bace", "bbbp", "esol", "lipo"):
-        table = Table(arguments, name)
-        for method in METHODS:
-            scores = []
-            for train, test in scaffold_folds(table.graphs, FOLDS):
-                x = table.features(method, train)
-                index = NearestNeighbors(n_neighbors=5, metric="cosine").fit(x[train])
-                answers = table.y[train, 0][index.kneighbors(x[test])[1]].mean(1)
-                scores.append(100 * table.metric(table.y[test, 0], answers))
-            show(name, method, scores)
-
-
 def _parse_and_embed(path):
     smiles = pd.read_csv(path).smiles
     GraphEmbedder().fit_transform([from_smiles(text) for text in smiles[:4]])  # loads the kernels
@@ -127,4 +112,4 @@ def speed(arguments):
 
 
 if __name__ == "__main__":
-    run_cases(__doc__, scaffolds, standard, standard_fingerprints, peptides, search, speed)
+    run_cases(__doc__, scaffolds, standard, standard_fingerprints, peptides, speed)
