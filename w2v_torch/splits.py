@@ -53,7 +53,10 @@ def group_folds(groups: np.ndarray, folds: int, seed: int) -> list[tuple[np.ndar
     check_count("folds", folds, 2)
     order, sizes = _largest_first(groups, seed)
     if len(sizes) < folds:
-        raise ValueError(f"{len(sizes)} distinct scaffolds or molecules cannot fill {folds} folds")
+        raise ValueError(
+            f"{len(sizes)} distinct scaffolds or molecules cannot fill {folds} folds; use fewer "
+            "folds, or to let a scaffold lie in several, --split random"
+        )
     fold_of, filled = np.empty_like(sizes), np.zeros(folds)
     for group in order:
         fold_of[group] = filled.argmin()

@@ -20,6 +20,7 @@ from w2v_torch import GraphEmbedder, read_graphs
 from w2v_torch.io import read, smiles_table
 from w2v_torch.nn import Walk2Vec, WalkProfile
 from w2v_torch.prediction.model import Model
+from w2v_torch.training import GraphDataModule
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning", "ignore::FutureWarning")
 SMALL = "--encoder walk2vec --walk-length 3 --trees 10"
@@ -122,6 +123,16 @@ def test_fit_test_and_predict_with_and_without_lightning(w2v):
     loaded = subprocess.check_output([sys.executable, "-c", script], text=True).split()
     slow = {"lightning", "torch_geometric", "torchmetrics", "sklearn", "pandas", "torch._dynamo"}
     assert not slow.intersection(loaded) and "rdkit" in loaded
+
+
+def test_fit_reads_a_table_once_and_says_what_it_found(w2v, monkeypatch):
+    write_molecules(Path("t.csv"), ["C" * k for k in range(1, 21)], size=np.arange(20) / 3)
+    said = []
+    monkeypatch.setattr("w2v_torch.training.data.rank_zero_info", said.append)
+    w2v(f"{FIT} --data.dataset t.csv --model.encoder walk2vec")
+    assert said == ["Read 20 molecules, 210 atoms, 190 bonds; 1 target from column size"]
+    with pytest.warns(UserWarning, match="too few scaffolds"):
+        assert len(GraphDataModule("t.csv").split.train) == 20
 
 
 def test_a_saved_encoder_streams_and_a_failure_leaves_the_old_output(w2v, monkeypatch, capsys):

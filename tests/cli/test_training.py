@@ -44,6 +44,18 @@ def test_a_config_trains_and_its_checkpoint_serves_every_command(w2v, name):
     assert pd.read_csv("p.csv").shape == (20, 4)
 
 
+@pytest.mark.parametrize(
+    ("flags", "message"),
+    [
+        ("--model.head forest", "head='forest' has no gradient"),
+        ("--model.encoder.init_args.walk_length=8", "an encoder's arguments have no flags"),
+    ],
+)
+def test_a_bad_model_gets_its_own_message(w2v, flags, message):
+    with pytest.raises(SystemExit, match=f"^w2v: error: {message}"):
+        w2v(f"fit --data.dataset TOY {flags}")
+
+
 def test_the_clique_config_on_small_graphs(w2v, tmp_path):
     config = yaml.safe_load((CONFIGS / "planted_clique.yaml").read_text())
     config["data"]["dataset"]["per_class"] = 40

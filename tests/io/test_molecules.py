@@ -163,7 +163,7 @@ def test_many_whole_numbers_are_measured_and_descriptors_are_not_guessed(tmp_pat
         ("smiles,y\nCCO,1\nCC,>10\nC,0\n", {}, "line 3: '>10' is not a number"),
         ("smiles,y\nCCO,toxic\nCC,Toxic\n", {}, "line 3: 'Toxic' is spelt 'toxic'"),
         ("smiles,y,z\nCCO,1,a\n", {"targets": ["y", "z"]}, "line 2: column 'z' must hold numbers"),
-        ("smiles,y\nCCO,1\n", {"targets": "z"}, "--targets z is not a column; there are smiles, y"),
+        ("smiles,y\nCCO,1\n", {"targets": "z"}, "is 'z'; with --targets, choose from smiles, y"),
         ("smiles,y,y\nCCO,1,0\n", {}, "several columns"),
         ("smiles,split\nCCO,train\nCC,\n", {}, "line 3: the split ''"),
         ("smiles_a,smiles_b\nCCO,CC\n", {}, "may each be the molecules"),

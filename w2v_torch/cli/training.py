@@ -20,6 +20,8 @@ from ..training.base import EncoderModule
 from . import options
 
 LOG_FILES = ("config.yaml", "hparams.yaml", "metrics.csv")
+# Lightning's warnings about its own dependencies, on which the user of a command cannot act.
+NOISE = (r".*`tensorboardX` has been removed", r".*isinstance\(treespec, LeafSpec\)")
 
 
 class CommandLine(LightningCLI):
@@ -53,9 +55,25 @@ class CommandLine(LightningCLI):
         for name in ("labels", *options.READING_FLAGS):
             if (value := settings.pop(name, None)) is not None:
                 settings["data"][name] = value
+        # jsonargparse replaces the whole encoder by the pair of a nested flag's key and value.
+        if isinstance(settings.get("model.init_args.encoder"), tuple):
+            raise ValueError(
+                "an encoder's arguments have no flags; give it whole, as in --model.encoder "
+                "'{class_path: w2v_torch.nn.WalkProfile, init_args: {walk_length: 8}}'"
+            )
         if self.subcommand != "fit":
             self.save_config_callback = None
             warnings.filterwarnings("ignore", "The dirpath has changed")  # nothing is saved
+
+    def instantiate_classes(self) -> None:
+        """jsonargparse buries a constructor's message in a dump of all its arguments."""
+        try:
+            super().instantiate_classes()
+        except ValueError as error:
+            cause: BaseException = error
+            while isinstance(cause.__cause__, ValueError):
+                cause = cause.__cause__
+            raise cause from None
 
     def fit(self, **arguments: Any) -> None:
         self._run("fit", arguments)
@@ -135,6 +153,8 @@ def _written_by(trainer: Trainer, command: str) -> list[Path]:
 
 
 def main(arguments: Sequence[str] | None) -> None:
+    for message in NOISE:
+        warnings.filterwarnings("ignore", message)
     CommandLine(
         EncoderModule,
         GraphDataModule,

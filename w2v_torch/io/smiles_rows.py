@@ -42,9 +42,9 @@ class SmilesTable:
         """The position of the column that has this heading, or this number from 1."""
         found = _matches(name, self.headings)
         if len(found) != 1:
-            problem = "is the heading of several columns" if found else "is not a column"
+            problem = "several columns are" if found else "no column is"
             listed = ", ".join(filter(None, self.headings))[:200]
-            raise ValueError(f"{self.path}: {flag} {name} {problem}; there are {listed}")
+            raise ValueError(f"{self.path}: {problem} {name!r}; with {flag}, choose from {listed}")
         return found[0]
 
     def rows(self) -> Iterator[tuple[int, list[str]]]:

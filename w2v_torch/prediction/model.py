@@ -157,7 +157,10 @@ class Predictor(Model):
 
     def _pooled(self, gnn: GNN | GIN, measured: Measurements, data: Any, count: Any) -> Tensor:
         if not hasattr(data, "edge_index") or isinstance(data, Graph):
-            raise TypeError("with gnn_layers, the input must be a PyG Data or Batch")
+            raise TypeError(
+                "with gnn_layers, the input must be a PyG Data or Batch; "
+                "Batch.from_data_list joins a list"
+            )
         inputs = [self.node_features(data)] if self.node_features.out_channels else []
         whole = self.encoder.convert(data) if measured.is_sampled else measured
         inputs += [self.encoder.node_features(whole)] if self.encoder.node_channels else []

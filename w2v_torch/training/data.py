@@ -8,6 +8,7 @@ from typing import Any
 
 import lightning
 import numpy as np
+from lightning.pytorch.utilities import rank_zero_info
 from torch.utils.data import DistributedSampler
 from torch_geometric.data import Data
 from torch_geometric.loader import DataLoader
@@ -115,7 +116,7 @@ class GraphDataModule(lightning.LightningDataModule):
             self.reading["weight"] = weight
         if (labels or self.reading) and dataset is not None and _as_paths(dataset) is None:
             raise ValueError("labels and reading options apply to files, not to graphs in memory")
-        self._read_as: Any = None
+        self._read_as: list[Any] = []
         self._graphs: Any = self.source
         self._keys: list[str] | None = None
         self._table: Any = None
@@ -138,15 +139,15 @@ class GraphDataModule(lightning.LightningDataModule):
         directed = {"directed": True} if getattr(encoder, "directed", False) else {}
         options = read_options(record.reading_of(paths) | self.reading | directed)
         is_labelled = self.trainer is None or not self.trainer.predicting
-        if self._read_as not in ((paths, options, True), (paths, options, is_labelled)):
+        if not any((paths, options, kind) in self._read_as for kind in (True, is_labelled)):
             self._table = self.labels or table_among(paths, record.labels)
-            self._graphs, self._keys = (
-                read_collection(paths, options, self._table, is_labelled),
-                None,
-            )
+            self._graphs = read_collection(paths, options, self._table, is_labelled)
+            self._keys = None
             if is_labelled:
                 self._attach_labels(options.encoding)
-            self._read_as = paths, options, is_labelled
+            rank_zero_info(f"Read {self._graphs.summary}")
+            # Reading settles some options, such as the targets, and the model records those.
+            self._read_as = [(paths, own, is_labelled) for own in (options, self._graphs.options)]
         return self._graphs
 
     @property

@@ -54,7 +54,7 @@ def new_split(graphs: Any, given: dict[str, Any]) -> Fold:
     if method == "column":
         return column_split(graphs)
     if method == "scaffold":
-        return group_split(molecule_groups(graphs, by_scaffold=True), val, test, seed)
+        return _scaffold_split(graphs, val, test, seed)
     split = _random_split(_strata(graphs), (test, val), seed)
     return _with_copies_together(split, graphs) if is_table(graphs) else split
 
@@ -75,6 +75,18 @@ def held_out(
     advice = f"; {SCORE_ALL}" if part == "test" else ""
     warnings.warn(f"{found}, and are left out of the {part} part{advice}", stacklevel=1)
     return candidates[~np.array(is_seen)]
+
+
+def _scaffold_split(graphs: Any, val: float, test: float, seed: int) -> Fold:
+    split = group_split(molecule_groups(graphs, by_scaffold=True), val, test, seed)
+    asked = ((val, split.validation), (test, split.test))
+    if any(round(fraction * len(graphs)) and not len(part) for fraction, part in asked):
+        warnings.warn(
+            "these molecules have too few scaffolds, so the validation or the test part is empty; "
+            "to let a scaffold lie in several parts, set split to random (--data.split)",
+            stacklevel=1,
+        )
+    return split
 
 
 def _with_copies_together(split: Fold, graphs: Any) -> Fold:
