@@ -26,7 +26,7 @@ class GraphEmbedder(TransformerMixin, BaseEstimator):
     """Turns a sequence of graphs into a ``[G, F]`` array, one bounded batch at a time.
 
     Args:
-        encoder: A :class:`~w2v_torch.nn.Encoder`, or a name from ``w2v_torch.nn.ENCODERS``.
+        encoder: A ``Encoder``, or a name from ``w2v_torch.nn.ENCODERS``.
             Searches reach an encoder's arguments as ``encoder__walk_length`` and so on.
         random_state: Seeds the fit.
         frozen: Use the encoder as it is, without fitting. It keeps its weights through ``clone``.
@@ -114,7 +114,7 @@ class GraphEmbedder(TransformerMixin, BaseEstimator):
         return np.array(self._fitted_encoder().feature_names(), dtype=object)
 
     def save(self, path: str | PathLike[str]) -> None:
-        """Write the fitted encoder with :func:`~w2v_torch.save_encoder`."""
+        """Write the fitted encoder with ``save_encoder``."""
         save_encoder(self._fitted_encoder(), path)
 
     @classmethod

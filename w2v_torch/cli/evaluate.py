@@ -54,9 +54,10 @@ def run(arguments: Namespace) -> None:
         _check_unseen(arguments.model, record, graphs, folds)
     options.say(arguments, f"Task: {task}")
 
+    measured = embedder.measure(graphs) if arguments.plot else graphs  # the plot shares the walks
     scores = cross_validate(
         embedder,
-        measured := embedder.measure(graphs) if arguments.plot else graphs,
+        measured,
         y,
         folds,
         task=task,
@@ -70,8 +71,8 @@ def run(arguments: Namespace) -> None:
         title = Path(arguments.input[0]).name
         figure = plots.plot_targets(embedder.fit_transform(measured), task, y, title)
         plots.save_figure(figure, arguments.plot)
-    report = {"graphs": len(graphs), "skipped": len(graphs.skipped), "folds": len(folds)}
-    report |= {"split": split, **_report(task, scores)}  # type: ignore[dict-item]
+    counts = {"graphs": len(graphs), "skipped": len(graphs.skipped), "folds": len(folds)}
+    report = {**counts, "split": split, **_report(task, scores)}
     print(json.dumps(report) if arguments.json else _as_text(report, task, scores, folds))
 
 

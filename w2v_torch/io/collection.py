@@ -88,6 +88,12 @@ def read_info(data: "Data") -> list[ReadInfo]:
     return [_parse_info(text) for text in texts(data, "read_info")]
 
 
+def reading_options(data: "Data") -> dict[str, Any]:
+    """The options with which the first graph was read; none if it was not read here."""
+    infos = read_info(data)
+    return infos[0].options if infos else {}
+
+
 def texts(data: "Data", key: str) -> list[str]:
     """Each graph's string ``key``, of a ``Data`` or ``Batch``; empty if there is none."""
     value = getattr(data, key, None)

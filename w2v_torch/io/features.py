@@ -70,7 +70,8 @@ def _name_and_kind(choice: str) -> tuple[str, str | None]:
 
 def _numbers(cells: list[str], items: Attributed, name: str, flag: str) -> np.ndarray:
     values = np.array([to_number(c) if is_number(c) and "," not in c else np.nan for c in cells])
-    for k in np.flatnonzero(~np.isfinite(values))[:1]:
+    if not (is_finite := np.isfinite(values)).all():
+        k = is_finite.argmin()
         found = f"is {cells[k][:60]!r}, not a finite number" if cells[k] else "is missing"
         raise ValueError(
             f"{items[k][0]}: {name!r} {found}; if it names categories, pass {flag} {name}:category"

@@ -53,7 +53,7 @@ def as_fold(parts: Mapping[str, Any], num_graphs: int, skipped: Sequence[int] = 
 def read_folds(
     path: str | PathLike[str], num_graphs: int, skipped: Sequence[int] = ()
 ) -> list[Fold]:
-    """Read a JSON list of what :func:`as_fold` takes.
+    """Read a JSON list of what ``as_fold`` takes.
 
     As in Errica et al. 2020, ``train`` and ``validation`` may stand in a list ``model_selection``.
     """

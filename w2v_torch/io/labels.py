@@ -49,7 +49,8 @@ def label_column(cells: Sequence[str], lines: Sequence[int]) -> pd.Series:
     words = column[~is_missing & ~is_numeric]
     if 0 < len(words) < is_numeric.sum():
         raise ValueError(f"line {words.index[0]}: {words.iloc[0]!r} is not a number, as most are")
-    for twin, name in _near_twins(words.unique()):
+    if twins := next(_near_twins(words.unique()), None):
+        twin, name = twins
         line = words.index[words == name][0]
         raise ValueError(f"line {line}: {name!r} is spelt {twin!r} above; use one spelling")
     if not words.str.lower().isin(TRUTH).all():

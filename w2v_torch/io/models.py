@@ -59,7 +59,7 @@ def load_encoder(path: str | PathLike[str]) -> Encoder:
 
 
 def load_model(path: str | PathLike[str]) -> SavedModel:
-    """Like :func:`load_encoder`. The file's content tells which kind it is, whatever its name."""
+    """Like ``load_encoder``. The file's content tells which kind it is, whatever its name."""
     if not Path(path).is_file():
         raise FileNotFoundError(f"there is no model file {path}")
     with Path(path).open("rb") as stream:

@@ -16,7 +16,7 @@ Fields: TypeAlias = dict[str, Any]
 
 @dataclass(frozen=True)
 class ReadOptions:
-    """See :func:`~w2v_torch.read_graphs`."""
+    """See ``read_graphs``."""
 
     weight: str | int | None = "auto"
     columns: Sequence[str | int] | None = None

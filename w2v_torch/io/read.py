@@ -98,7 +98,7 @@ def read_collection(
 def stream_collection(
     path: Paths, options: ReadOptions, table: str | PathLike[str] | None = None
 ) -> Iterator[GraphList]:
-    """Like :func:`read_collection`, but as plain fields, and a few rows or files at a time."""
+    """Like ``read_collection``, but as plain fields, and a few rows or files at a time."""
     return _read_parts(path, options, table, labelled=False, whole=False)
 
 

@@ -2,6 +2,7 @@
 
 import json
 import os
+import warnings
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
@@ -28,10 +29,10 @@ class DataRecord:
         relabelled: ``y`` had been changed since it was read, so the files' labels do not apply.
         class_weights: For each column of ``y``, the weight of each class in the loss.
         features: The width and the categories of the ``x`` and ``edge_attr`` that a GNN reads.
-        reading: The :class:`ReadOptions` of the training files.
+        reading: The ``ReadOptions`` of the training files.
         dataset, labels: Where the collection and its label table were.
         transform: The name of the transform that the graphs went through.
-        graphs: The :func:`identify` key of each graph of the collection.
+        graphs: The ``identify`` key of each graph of the collection.
         split: Positions in ``graphs``, under ``"train"``, ``"validation"`` and ``"test"``.
         split_settings: The data module's settings that gave ``split``.
         earlier: The contents of graphs that earlier fits trained on, and the last did not.
@@ -73,6 +74,11 @@ class DataRecord:
         is_own = stored_paths(paths) == self.dataset
         own_only = () if is_own else ("skip_invalid", "split_column")
         return {name: value for name, value in self.reading.items() if name not in own_only}
+
+    def warn_of_missing_transform(self) -> None:
+        """For graphs that go through no transform, where the training graphs may have."""
+        if name := self.transform:
+            warnings.warn(f"the model trained with the transform {name}; none is set", stacklevel=1)
 
     def split_of(self, keys: list[str]) -> dict[str, np.ndarray] | None:
         """The split as positions in ``keys``, if these are the same collection in any order."""

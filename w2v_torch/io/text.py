@@ -23,7 +23,7 @@ def read_text(path: Path | zipfile.Path, encoding: str = "utf-8") -> str:
 
 
 def read_lines(path: Path, encoding: str) -> Iterator[str]:
-    """Like :func:`read_text`, a line at a time, and of any length."""
+    """Like ``read_text``, a line at a time, and of any length."""
     with _opened(path, encoding) as file, io.TextIOWrapper(file, encoding) as text:
         while line := text.readline(MAX_LINE):
             yield _tidy(line)

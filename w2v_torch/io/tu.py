@@ -40,10 +40,10 @@ def find_tu_files(path: Path) -> dict[str, Path | zipfile.Path] | None:
     prefixes |= {name.removesuffix(MARKER) for name in named if name.endswith(MARKER)}
     if len(prefixes) > 1:
         raise ValueError(f"{path} holds several TU collections; name one of them")
-    for prefix in prefixes:
-        roles = {name: re.fullmatch(rf"{re.escape(prefix)}_(\w+)\.txt", name) for name in named}
-        return {role[1]: named[name] for name, role in roles.items() if role}
-    return None
+    if not prefixes:
+        return None
+    pattern = rf"{re.escape(prefixes.pop())}_(\w+)\.txt"
+    return {role[1]: file for name, file in named.items() if (role := re.fullmatch(pattern, name))}
 
 
 def download_tu(name: str) -> Path:

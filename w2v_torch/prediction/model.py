@@ -214,10 +214,8 @@ class Predictor(Model):
             Features(key, *self.record.features.get(key, [self.settings[name] or 0]))
             for key, name in (("x", "x_channels"), ("edge_attr", "edge_channels"))
         )
-        width, network = (
-            nodes.out_channels + self.encoder.node_channels,
-            GIN if self.has_gin else GNN,
-        )
+        width = nodes.out_channels + self.encoder.node_channels
+        network = GIN if self.has_gin else GNN
         if not (
             isinstance(self.gnn, network)
             and self.gnn.in_channels == width

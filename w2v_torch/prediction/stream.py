@@ -1,6 +1,5 @@
 """From files to a table of answers, a bounded batch at a time."""
 
-import warnings
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
@@ -18,10 +17,7 @@ from .model import Model
 @torch.no_grad()
 def write_answers(model: Model, parts: Iterable[GraphList], output: Output) -> int:
     """Write ``model.predict`` for every graph of ``parts``, and return how many there were."""
-    if transform := model.record.transform:
-        warnings.warn(
-            f"the model trained with the transform {transform}; none is set", stacklevel=1
-        )
+    model.record.warn_of_missing_transform()
     columns, count = model.column_names(), 0
     nothing = torch.empty(0, len(columns), dtype=model.encoder.graph_options["dtype"]).numpy()
     with open_table(output, columns) as write:

@@ -64,8 +64,9 @@ def targets_of(batch: Any, record: DataRecord, task: Task) -> Tensor:
 
 
 def check_labelled(task: Task, y: Tensor) -> None:
-    for k in y.isnan().all(0).nonzero()[:1, 0].tolist():
-        what = "label" if task.kind == CLASSIFICATION else f"label for {task.names[k]!r}"
+    if (is_blank := y.isnan().all(0)).any():
+        name = task.names[is_blank.tolist().index(True)]
+        what = "label" if task.kind == CLASSIFICATION else f"label for {name!r}"
         raise ValueError(f"no training graph has a {what}")
 
 

@@ -14,7 +14,7 @@ from torch_geometric.data import Data
 from torchmetrics import MeanMetric, Metric
 
 from .._checks import check_number
-from ..io.collection import read_info
+from ..io.collection import read_info, reading_options
 from ..io.models import CHECKPOINT_KEY, VERSION, check_version
 from ..io.record import DataRecord
 from ..nn.config import describe
@@ -108,8 +108,7 @@ class EncoderModule(Model, lightning.LightningModule):
         self.record = self.record.after_fit(fit)
 
     def _loader_record(self, graphs: TrainingGraphs) -> DataRecord:
-        keys, infos = graphs.keys(), read_info(graphs.items[0])
-        reading = infos[0].options if infos else {}
+        keys, reading = graphs.keys(), reading_options(graphs.items[0])
         return DataRecord(reading=reading, graphs=keys, split={"train": list(range(len(keys)))})
 
     def _prepare(self, graphs: TrainingGraphs) -> None:

@@ -15,7 +15,7 @@ from torch_geometric.loader import DataLoader
 
 from .._checks import check_count
 from ..generators import GeneratedGraphs
-from ..io.collection import read_info
+from ..io.collection import reading_options
 from ..io.folds import Fold
 from ..io.identity import hashes, identify
 from ..io.labels import attach_labels
@@ -34,8 +34,8 @@ class GraphDataModule(lightning.LightningDataModule):
     split; of any other, all the graphs that the model has not met are scored.
 
     Args:
-        dataset: What :func:`~w2v_torch.read_graphs` reads; any PyG dataset or list of ``Data``;
-            or a dict of the arguments of :class:`~w2v_torch.generators.GeneratedGraphs`.
+        dataset: What ``read_graphs`` reads; any PyG dataset or list of ``Data``;
+            or a dict of the arguments of ``GeneratedGraphs``.
         val_fraction, test_fraction: The shares of a seeded split; 0.1 each by default.
         split: ``"column"`` follows a table's split column, ``"scaffold"`` keeps molecules of one
             scaffold together, and ``"random"`` is stratified if ``y`` is a class. By default it is
@@ -163,10 +163,10 @@ class GraphDataModule(lightning.LightningDataModule):
 
     def data_record(self) -> DataRecord:
         """What a model that trains here should remember."""
-        paths, infos = self._paths(), read_info(self.dataset[0])
+        paths = self._paths()
         name = getattr(self.transform, "__name__", type(self.transform).__name__)
         return DataRecord(
-            reading=infos[0].options if infos else {},
+            reading=reading_options(self.dataset[0]),
             dataset=paths and stored_paths(paths),
             labels=self._table and os.path.abspath(self._table),
             transform=None if self.transform is None else name,
@@ -278,8 +278,8 @@ class GraphDataModule(lightning.LightningDataModule):
         return held_out(part, candidates, record.roles(keys), keep_seen)
 
     def _part(self, indices: np.ndarray) -> Part:
-        if (name := self._record.transform) and self.transform is None:
-            warnings.warn(f"the model trained with the transform {name}; none is set", stacklevel=1)
+        if self.transform is None:
+            self._record.warn_of_missing_transform()
         return Part(self.dataset, indices, self.transform)
 
     def _loader(self, part: Part, sampler: DistributedSampler | None = None) -> DataLoader:

@@ -19,10 +19,8 @@ class Score(Metric):
         super().__init__()
         self.name, self.task = name, task
         outputs = len(task.names)
-        for state, width in (
-            ("answers", outputs),
-            ("y", 1 if task.kind == CLASSIFICATION else outputs),
-        ):
+        widths = {"answers": outputs, "y": 1 if task.kind == CLASSIFICATION else outputs}
+        for state, width in widths.items():
             self.add_state(state, [], dist_reduce_fx="cat")
             # A rank may get no graph, and must still send tensors of the others' type.
             getattr(self, state).append(torch.empty(0, width, dtype=torch.float32))
