@@ -80,7 +80,7 @@ def held_out(
 def _scaffold_split(graphs: Any, val: float, test: float, seed: int) -> Fold:
     split = group_split(molecule_groups(graphs, by_scaffold=True), val, test, seed)
     asked = ((val, split.validation), (test, split.test))
-    if any(round(fraction * len(graphs)) and not len(part) for fraction, part in asked):
+    if any(round(share * len(graphs)) > 0 and len(part) == 0 for share, part in asked):
         warnings.warn(
             "these molecules have too few scaffolds, so the validation or the test part is empty; "
             "to let a scaffold lie in several parts, set split to random (--data.split)",
