@@ -3,7 +3,7 @@ model:
   class_path: w2v_torch.training.GraphClassifier
   init_args:
     encoder: {class_path: w2v_torch.nn.LearnedWalk}
-    frozen: true  # training the walk itself makes detection worse
+    frozen: true  # training the walk itself does not improve detection
     head: linear
     lr: 0.01
     lr_decay: 0.3
