@@ -31,11 +31,15 @@ nav:
       - recipes/molecules.md
       - recipes/gnn.md
       - recipes/lightning.md
+      - recipes/search.md
+      - recipes/cluster.md
+      - recipes/monitor.md
       - recipes/export.md
   - Guide:
       - inputs.md
       - walks.md
       - encoders.md
+      - types.md
       - gnn.md
       - training.md
       - learning.md
@@ -48,6 +52,8 @@ nav:
       - export.md
   - Evidence:
       - benchmarks.md
+      - accuracy.md
+      - model-selection-results.md
       - walk2vec-paper.md
       - distinct-sites-paper.md
   - Reference:
