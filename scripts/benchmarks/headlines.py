@@ -44,7 +44,7 @@ def main():
     speed.set_xlim(left=1)
     errors = table("gnn.md", "ZINC-12k")[["Test MAE"]]
     draw_bars(zinc, errors, [[OTHERS[0], *[OURS] * 3]], "ZINC-12k: test MAE, lower is better", "%.3f")
-    scores = table("types.md", "Scaffold folds").drop(columns="Mean").T
+    scores = table("types.md", "Features").drop(columns="Mean").T
     draw_bars(molecules, scores, [OURS, *OTHERS], "Molecules: AUROC or R², in percent", "%.1f")
     figure.savefig(DOCS / "figures/headlines.png", dpi=110)
 
