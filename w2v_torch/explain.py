@@ -74,7 +74,7 @@ def atom_uses(encoder: SparseCoder, graphs: GraphLike, atom: int, count: int = 6
 def plot_atom(
     encoder: SparseCoder, graphs: GraphLike, atom: int, count: int = 6, hops: int = 3
 ) -> Figure:
-    """Draw the nodes of :func:`atom_uses` in red, among their nearest nodes within ``hops``."""
+    """Draw the nodes of ``atom_uses`` in red, among their nearest nodes within ``hops``."""
     graphs = encoder.as_sequence(graphs)
     uses = atom_uses(encoder, graphs, atom, count)
     if not uses:

@@ -32,20 +32,24 @@ def draw_bars(axes, values, colours, title, label_format):
     axes.set_title(title, fontsize=10, loc="left")
     axes.spines[["top", "right"]].set_visible(False)
     if len(values.columns) > 1:
-        axes.legend(fontsize=8, frameon=False, loc="lower right")
+        axes.legend(
+            fontsize=8, frameon=False, ncols=3, loc="upper right", bbox_to_anchor=(1, -0.07)
+        )
 
 
 def main():
-    figure = Figure((13, 3.8), layout="constrained")
+    figure = Figure((13, 4.2), layout="constrained")
     speed, zinc, molecules = figure.subplots(1, 3)
     ratios = table("benchmarks.md", "30 return probabilities")[["Ratio"]]
     speed.set_xscale("log")
-    draw_bars(speed, ratios, [OURS], "Times as fast as PyG's AddRandomWalkPE", "{:g}x")
+    draw_bars(speed, ratios, [OURS], "Times as fast as PyG's RWSE", "{:g}x")
     speed.set_xlim(left=1)
     errors = table("gnn.md", "ZINC-12k")[["Test MAE"]]
-    draw_bars(zinc, errors, [[OTHERS[0], *[OURS] * 3]], "ZINC-12k: test MAE, lower is better", "%.3f")
+    draw_bars(
+        zinc, errors, [[OTHERS[0], *[OURS] * 3]], "ZINC-12k: test MAE, lower is better", "%.3f"
+    )
     scores = table("types.md", "Features").drop(columns="Mean").T
-    draw_bars(molecules, scores, [OURS, *OTHERS], "Molecules: AUROC or R², in percent", "%.1f")
+    draw_bars(molecules, scores, [OURS, *OTHERS], "Molecules: scaffold folds, in percent", "%.1f")
     figure.savefig(DOCS / "figures/headlines.png", dpi=110)
 
 

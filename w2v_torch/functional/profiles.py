@@ -57,10 +57,10 @@ def node_profile_names(walk_length: int) -> list[str]:
 def node_profiles(
     graph: Graph, returns: Tensor, degrees: Tensor, nodes: Tensor | None = None
 ) -> Tensor:
-    """Rows named by :func:`node_profile_names`, for ``nodes``.
+    """Rows named by ``node_profile_names``, for ``nodes``.
 
     Args:
-        returns, degrees: Their return probabilities, and their rows of :func:`degree_profiles`.
+        returns, degrees: Their return probabilities, and their rows of ``degree_profiles``.
     """
     steps, ratios, _ = reported_steps(returns.shape[1])
     own = slice(None) if nodes is None else nodes

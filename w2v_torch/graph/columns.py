@@ -46,7 +46,7 @@ def line_up(table: Tensor, names: str | None, wanted: str | None, name: str = "x
 def line_up_rows(
     table: Tensor, owner: Tensor, names: list[str], wanted: str | None, name: str = "x"
 ) -> Tensor:
-    """:func:`line_up` for a batch, in which the row ``k`` has the columns ``names[owner[k]]``."""
+    """``line_up`` for a batch, in which the row ``k`` has the columns ``names[owner[k]]``."""
     distinct = {own: number for number, own in enumerate(dict.fromkeys(names))}
     if len(distinct) == 1:
         return line_up(table, names[0], wanted, name)

@@ -1,6 +1,6 @@
 """Brings what earlier format versions saved up to the current one.
 
-An encoder calls :func:`migrate_encoder` whenever it loads a state, so a model file, a checkpoint
+An encoder calls ``migrate_encoder`` whenever it loads a state, so a model file, a checkpoint
 and a ``state_dict()`` inside someone's own module all take this one route.
 
 - Version 2 added ``WalkProfile``'s outlier columns.

@@ -35,7 +35,7 @@ class LISTA(Configured):
     """Learned ISTA (Gregor and LeCun 2010): ``[*, in_channels] -> [*, num_atoms]``.
 
     Approximates ``argmin_y |x - y D|^2 / 2 + alpha |y|_1`` with
-    :func:`~w2v_torch.functional.unrolled_lasso`. A new layer is exactly FISTA on a random
+    ``w2v_torch.functional.unrolled_lasso``. A new layer is exactly FISTA on a random
     dictionary; the dictionary, steps, thresholds and momenta are all parameters.
 
     Args:

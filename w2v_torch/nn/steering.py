@@ -18,7 +18,7 @@ LOG_RANGE = 4.0
 
 
 class LearnedStart(Configured):
-    """A start for :class:`Walk2Vec`, scored by a small network from each node's degree and ``x``.
+    """A start for ``Walk2Vec``, scored by a small network from each node's degree and ``x``.
 
     Args:
         x_channels: The width of ``x``; with 0, only degrees are used.
