@@ -29,6 +29,7 @@ def draw_bars(axes, values, colours, title, label_format):
     axes.set_yticks(places + 0.4 - height / 2, [name.replace("`", "") for name in values.index])
     axes.invert_yaxis()
     axes.margins(x=0.15)
+    axes.tick_params(labelsize=9)
     axes.set_title(title, fontsize=10, loc="left")
     axes.spines[["top", "right"]].set_visible(False)
     if len(values.columns) > 1:
@@ -49,7 +50,7 @@ def main():
         zinc, errors, [[OTHERS[0], *[OURS] * 3]], "ZINC-12k: test MAE, lower is better", "%.3f"
     )
     scores = table("types.md", "Features").drop(columns="Mean").T
-    draw_bars(molecules, scores, [OURS, *OTHERS], "Molecules: scaffold folds, in percent", "%.1f")
+    draw_bars(molecules, scores, [OURS, *OTHERS], "Molecules, scaffold folds (%)", "%.1f")
     figure.savefig(DOCS / "figures/headlines.png", dpi=110)
 
 
