@@ -84,11 +84,13 @@ def test_a_forked_worker_gets_threads_of_its_own(two_threads):
 
 @pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX signals")
 @pytest.mark.parametrize("job", ["walk", "simulation"])
-def test_ctrl_c_stops_work_that_would_take_minutes(job):
+def test_ctrl_c_stops_work_that_would_take_minutes(job, request):
+    request.addfinalizer(lambda: signal.siginterrupt(signal.SIGINT, True))
     ring = as_graph(nx.cycle_graph(20_000))
     return_probabilities(ring, 2), simulate_distinct_sites(ring, 1)
     starts = torch.arange(0, 20_000, 600)
     main = threading.main_thread().ident
+    signal.siginterrupt(signal.SIGINT, False)  # as RDKit leaves it: the signal ends no wait
     threading.Timer(0.3, signal.pthread_kill, [main, signal.SIGINT]).start()
     with pytest.raises(KeyboardInterrupt):
         if job == "walk":

@@ -22,6 +22,7 @@ from torch import Tensor
 # Work is counted in inner-loop passes, of a nanosecond or two each.
 WORTH_A_THREAD = 100_000
 MAY_BLOCK_CTRL_C = 100_000_000
+CTRL_C_SECONDS = 0.1
 MAX_THREADS = 256
 _NEVER_SET = np.zeros(1, np.bool_)
 _FIRST_PROCESS = os.getpid()
@@ -80,7 +81,10 @@ def in_threads(work: float, threads: int, task: Callable[[int, np.ndarray], None
         stop, futures = np.zeros(1, np.bool_), []
         try:
             futures += [_pool(os.getpid()).submit(task, share, stop) for share in range(threads)]
+            # An endless wait would miss Ctrl-C once RDKit has reinstalled Python's handler.
             for future in futures:
+                while not future.done():
+                    wait([future], CTRL_C_SECONDS)
                 future.result()
         except BaseException:
             stop[0] = True
