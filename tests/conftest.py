@@ -27,6 +27,12 @@ def pytest_collection_modifyitems(config, items):
         items[:] = [item for item in items if "cuda" in item.fixturenames]
 
 
+@pytest.fixture(autouse=True)
+def seeded():
+    """So that no test depends on which others ran before it in its process."""
+    torch.manual_seed(0)
+
+
 @pytest.fixture(scope="session")
 def data(request):
     folder = request.config.getoption("--data")

@@ -29,13 +29,6 @@ GRAPHS = {
 }
 
 
-@pytest.fixture(autouse=True)
-def seeded():
-    with torch.random.fork_rng():
-        torch.manual_seed(0)
-        yield
-
-
 def inputs(pairs, num_nodes=7, dtype=torch.float64):
     edge_index = torch.tensor(pairs, dtype=torch.long).reshape(-1, 2).T.contiguous()
     return (

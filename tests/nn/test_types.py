@@ -352,7 +352,7 @@ def test_lightning_learns_from_edge_types(frozen, tmp_path):
         graph = typed(nx.cycle_graph(5 + k % 3), k)
         return graph.update({"edge_attr": 0 * graph.edge_attr + k % 2, "y": torch.tensor([k % 2])})
 
-    graphs, run = list(map(ring, range(32))), trainer(tmp_path, 6, enable_checkpointing=False)
+    graphs, run = list(map(ring, range(32))), trainer(tmp_path, 20, enable_checkpointing=False)
     model = GraphClassifier(small(max_counts=64), frozen=frozen, hidden_channels=8, lr=0.03)
     run.fit(model, GraphDataModule(graphs, batch_size=8))
     run.save_checkpoint(tmp_path / "model.ckpt")

@@ -50,11 +50,6 @@ MODELS = {
 }
 
 
-@pytest.fixture(autouse=True)
-def seeded():
-    torch.manual_seed(0)
-
-
 def data(graphs=GRAPHS):
     return GraphDataModule(graphs, batch_size=4, val_fraction=1 / 6, test_fraction=1 / 6)
 

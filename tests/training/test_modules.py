@@ -21,8 +21,7 @@ BATCH = Batch.from_data_list(GRAPHS)
 
 
 @pytest.fixture(autouse=True)
-def seeded():
-    torch.manual_seed(0)
+def restore_determinism():
     yield
     torch.use_deterministic_algorithms(False)
 
