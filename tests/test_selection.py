@@ -183,7 +183,8 @@ def test_popularity_and_similarity_are_found_and_measured():
     graph = nx.geometric_soft_configuration_graph(beta=2, n=200, gamma=3, mean_degree=8, seed=0)
     found = select_model(graph, families=["configuration", "popularity_similarity"], **QUICK)
     assert found.best == "popularity_similarity" and found.memberships is None
-    assert found.families[found.best].parameters["beta"].value == pytest.approx(2, rel=0.2)
+    beta = found.families[found.best].parameters["beta"]
+    assert beta.low == beta.high == beta.value == pytest.approx(2, rel=0.2)
     aspects = found.families["configuration"].aspects
     assert aspects["degrees"] == (0, True) and not aspects["clustering"].explained
 

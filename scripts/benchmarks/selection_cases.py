@@ -41,7 +41,7 @@ def clear_case(family, seed):
         graph = nx.geometric_soft_configuration_graph(
             beta=beta, n=n, gamma=rng.uniform(2.5, 3.5), mean_degree=degree, seed=seed
         )
-        return graph, {"beta": beta}
+        return graph, {}
     simple = {
         "erdos_renyi": lambda: nx.fast_gnp_random_graph(n, degree / n, seed),
         "regular": lambda: nx.random_regular_graph(degree, n, seed),

@@ -15,7 +15,7 @@ class Estimate(NamedTuple):
     """A parameter's value and its 90% interval.
 
     For a family that does not fit, the ends are the range of its closest simulations. Numbers that
-    describe the blocks found have no interval, and both ends equal the value.
+    describe the blocks found, and ``beta``, have no interval: both ends equal the value.
     """
 
     value: float

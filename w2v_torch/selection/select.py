@@ -23,6 +23,7 @@ MAX_DENSITY = 0.8
 HANDICAP = 0.2  # without it, flexible families sometimes outbid the plain ones that they contain
 LIKELY = 0.2  # so probable a family is tested again, near its estimates, even if it was rejected
 OUTBID = 0.1  # a family with less than this share of a fitting one's probability is not
+BIASED = {"beta"}  # by matching the degrees, so that an interval would usually miss the truth
 
 Candidate = str | Callable[[int, int, int], GraphLike]
 
@@ -139,7 +140,9 @@ def _report(
     if "num_blocks" in trial.estimates:  # equal blocks are tested without a partition
         count = int(trial.estimates["num_blocks"].value)
         memberships = find_blocks(observed, count, degree_corrected=False).labels
-    described = {name: Estimate(x, x, x) for name, x in trial.member.description.items()}
+    biased = {name: trial.estimates[name].value for name in BIASED & trial.estimates.keys()}
+    values = {**trial.member.description, **biased}
+    described = {name: Estimate(x, x, x) for name, x in values.items()}
     return FamilyFit(
         probability=probability,
         p_value=trial.p_value,
